@@ -1,0 +1,1 @@
+"""Diagnostics for tempered posteriors: sensitivity, and the choice of gamma."""

@@ -1,0 +1,1 @@
+"""The three kinds of distribution, and the update that they share."""

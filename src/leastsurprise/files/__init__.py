@@ -1,0 +1,1 @@
+"""Tables, margins and facts files, in and out."""

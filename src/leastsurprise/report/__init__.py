@@ -1,0 +1,1 @@
+"""A plain summary becomes text, HTML and plots."""

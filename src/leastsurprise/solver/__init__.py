@@ -1,0 +1,1 @@
+"""Rows in, a tilt out. Nothing here knows a column's name."""

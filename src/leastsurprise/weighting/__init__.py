@@ -1,0 +1,1 @@
+"""Tools for surveys, observational studies and N-way tables."""
