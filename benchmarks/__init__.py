@@ -1,0 +1,1 @@
+"""Time leastsurprise beside its peers. Run `python -m benchmarks --help`."""
