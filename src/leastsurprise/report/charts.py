@@ -65,7 +65,7 @@ Chart = Bars | Area | Gaps
 
 def charts(summary: Summary) -> list[Chart]:
     """List each variable before and after, the weights of a sample, and the facts' gaps."""
-    found: list[Chart] = [_profile(each) for each in summary.profiles if len(each.after)]
+    found: list[Chart] = [chart for chart in map(_profile, summary.profiles) if len(chart.after)]
     weights = summary.weights
     if weights is not None and len(weights.counts) and not (weights.outcomes and found):
         found.append(_histogram(weights))
@@ -105,7 +105,7 @@ def _gaps(summary: Summary) -> Gaps:
     shown = largest(before, _MOST_GAPS)
     title = "Gap to each target"
     if len(shown) < len(facts):
-        title = f"The {len(shown)} largest gaps among {len(facts):,} targets"
+        title = f"{len(shown)} largest of {len(facts):,} gaps"
     return Gaps(
         title,
         tuple(visible(fact_name(facts[position])) for position in shown),

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from leastsurprise.report.effects import idle, largest
 from leastsurprise.report.summary import FactRecord, Summary, Table, WeightSummary
@@ -17,7 +18,7 @@ from leastsurprise.report.wording import (
 )
 
 NO_EFFECT = "no effect"
-_NUMERIC = re.compile(r"[-+±<>≤≥–∞\d\s.,%*†()\[\]]*(?:(?:e|to)[-+∞\d\s.,%]+)*")
+_NUMERIC = re.compile(r"(?:[-+±<>≤≥–∞\d .,%*†()\[\]]|(?<=\d)e|\bto\b)*")
 _NAMES = {
     "gamma": "Gamma",
     "log_evidence_se": "Standard error of the log evidence",
@@ -51,10 +52,10 @@ def figures(summary: Summary) -> list[Figure]:
     """List the numbers that describe the whole result."""
     found = [] if summary.weights is None else [*_weight_figures(summary.weights)]
     if summary.kl is not None:
-        meaning = "nats; how far the facts moved the prior"
-        found.append(Figure("KL divergence", on_scale(summary.kl, 1e-6), meaning))
+        meaning = "nats moved from the prior"
+        found.append(Figure("KL divergence", number(round(summary.kl, 14)), meaning))
     if summary.entropy is not None:
-        found.append(Figure("Entropy", number(summary.entropy), "nats; the uncertainty left"))
+        found.append(Figure("Entropy", number(summary.entropy), "nats of uncertainty left"))
     for key, value in summary.figures.items():
         if value is not None:
             name = _NAMES.get(key, key[:1].upper() + key[1:].replace("_", " "))
@@ -80,7 +81,7 @@ def _weight_figures(weights: WeightSummary) -> Iterator[Figure]:
 
 
 def sheets(summary: Summary, most_levels: int) -> list[Sheet]:
-    """Lay out the statistics, the facts, each margin (its `most_levels` most moved) and the rest."""
+    """Lay out the statistics, the facts, each margin's most moved levels, and further tables."""
     stated: list[tuple[FactRecord, bool]] = []
     margins: dict[str, list[tuple[FactRecord, bool]]] = {}
     for fact, unused in zip(summary.facts, idle(summary.facts)):
@@ -112,6 +113,7 @@ def _facts(facts: Sequence[tuple[FactRecord, bool]]) -> Table:
             fact.text if fact.level is None else f"{fact.text}: {level_name(fact.level)}",
             level_name(fact.group),
             on_scale(fact.before, fact.spread),
+            _target(fact, partial(on_scale, spread=fact.spread)),
             on_scale(fact.after, fact.spread),
             0 if unused else fact.multiplier,
             NO_EFFECT if unused else "",
@@ -121,7 +123,8 @@ def _facts(facts: Sequence[tuple[FactRecord, bool]]) -> Table:
     caption = ""
     if any(fact.kind == "likelihood" for fact, _ in facts):
         caption = "A likelihood shows its expected logarithm, and its multiplier is its γ."
-    return Table("Facts", ("Fact", "Group", "Before", "After", "Multiplier", ""), rows, caption)
+    columns = ("Fact", "Group", "Before", "Target", "After", "Multiplier", "")
+    return Table("Facts", columns, rows, caption)
 
 
 def _margin(name: str, levels: Sequence[tuple[FactRecord, bool]], most: int) -> Sheet:
@@ -133,7 +136,7 @@ def _margin(name: str, levels: Sequence[tuple[FactRecord, bool]], most: int) -> 
             level_name(fact.level),
             "" if fact.rows is None else fact.rows,
             percent(fact.before, 2),
-            _target(fact),
+            _target(fact, partial(percent, decimals=2)),
             percent(fact.after, 2),
             _fixed(fact.multiplier),
             NO_EFFECT if unused else "",
@@ -156,11 +159,11 @@ def _fixed(multiplier: float) -> str:
     return f"{multiplier:z.4f}" if math.isfinite(multiplier) else number(multiplier)
 
 
-def _target(level: FactRecord) -> str:
-    low, high = percent(level.lower, 2), percent(level.upper, 2)
-    if math.isinf(level.lower):
-        return "" if math.isinf(level.upper) else f"≤ {high}"
-    if math.isinf(level.upper):
+def _target(fact: FactRecord, write: Callable[[float], str]) -> str:
+    low, high = write(fact.lower), write(fact.upper)
+    if not math.isfinite(fact.lower):
+        return f"≤ {high}" if math.isfinite(fact.upper) else ""
+    if not math.isfinite(fact.upper):
         return f"≥ {low}"
     return low if low == high else f"{low} to {high}"
 

@@ -66,8 +66,8 @@ def render(summary: Summary, standalone: bool) -> str:
 
 def _heights(*series: NDArray[np.float64] | None) -> Axis:
     """Return an axis from 0 to a little above the greatest value."""
-    tops = [np.nanmax(values, initial=0) for values in series if values is not None]
-    return Axis(0, 1.05 * float(max(tops)))
+    values = np.concatenate([np.ravel(each) for each in series if each is not None])
+    return Axis(0, 1.05 * float(values[np.isfinite(values)].max(initial=0)))
 
 
 def _points(xs: NDArray[np.float64], ys: NDArray[np.float64], across: Axis, up: Axis) -> str:

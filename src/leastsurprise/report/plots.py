@@ -89,10 +89,10 @@ def _draw(axes: Axes, chart: Chart) -> None:
         _area(axes, chart)
     else:
         _gaps(axes, chart)
-    title = shortened(chart.title, 56)
+    title = shortened(chart.title, 52)
     axes.set_title(title, loc="left", fontsize=11, fontweight="bold", **LITERAL)
     if chart.before is not None:
-        axes.legend(fontsize=9, edgecolor="none")
+        axes.legend(fontsize=9, edgecolor="none", framealpha=0.6)
 
 
 def _bars(axes: Axes, chart: Bars) -> None:

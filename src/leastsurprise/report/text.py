@@ -1,6 +1,5 @@
 """The report as plain text, with nothing but the standard library so that it starts at once."""
 
-import textwrap
 import unicodedata
 from collections.abc import Sequence
 
@@ -8,8 +7,7 @@ from leastsurprise.report import fragility, layout
 from leastsurprise.report.summary import Profile, Summary, Table
 from leastsurprise.report.wording import visible
 
-_PAGE = 88
-_WIDEST = 48  # a longer cell gets a line to itself, so that it does not push its column aside
+_WIDEST = 60  # a longer cell gets a line to itself, so that it does not push its column aside
 _MOST_LEVELS = 60
 _MOST_OUTCOMES = 20
 
@@ -21,7 +19,7 @@ def render(summary: Summary) -> str:
     sheets = layout.sheets(summary, _MOST_LEVELS)
     sheets += [layout.sheet(_outcomes(each)) for each in summary.profiles if _is_short(each)]
     blocks = [
-        [title, "=" * min(_width(title), _PAGE)],
+        [title, "=" * min(_width(title), _WIDEST)],
         [visible(summary.formula)] if summary.formula else [],
         _aligned(figures, (False, False)),
         *map(_table, sheets),
@@ -42,24 +40,13 @@ def _outcomes(profile: Profile) -> Table:
 
 
 def _table(sheet: layout.Sheet) -> list[str]:
-    lines = _aligned([sheet.columns, *sheet.rows], sheet.numeric)
-    return [sheet.title, *(f"  {line}" for line in lines), *_wrapped(sheet.caption, "  ")]
+    lines = [*_aligned([sheet.columns, *sheet.rows], sheet.numeric), sheet.caption]
+    return [sheet.title, *(f"  {line}" for line in lines if line)]
 
 
 def _bullets(title: str, items: Sequence[str]) -> list[str]:
-    lines = [line for item in items for line in _wrapped(visible(item), "  - ")]
-    return [title, *lines] if lines else []
-
-
-def _wrapped(text: str, indent: str) -> list[str]:
-    return textwrap.wrap(
-        text,
-        _PAGE,
-        initial_indent=indent,
-        subsequent_indent=" " * len(indent),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    """Leave wrapping to the terminal, so that a label in a warning can be copied whole."""
+    return [title, *(f"  - {visible(item)}" for item in items)] if items else []
 
 
 def _aligned(rows: Sequence[Sequence[str]], numeric: Sequence[bool]) -> list[str]:
