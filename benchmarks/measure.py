@@ -22,7 +22,7 @@ from benchmarks.cases import all_cases
 # A time is the best of at least three calls and of as many as fill the shorter span. No further
 # call starts once the longer span is spent, so a slow tool is timed once a seed.
 _CALLS = 3
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.2, 1.5
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.2, 4.0
 
 
 @dataclass(frozen=True)
