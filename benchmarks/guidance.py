@@ -41,18 +41,24 @@ def ours(model, tokenizer, prompts, options):
     return [row.tolist() for row in result.tokens]
 
 
-def best_times(model, tokenizer, prompts, length, repeats):
-    """Alternate the two methods, so that a change in the machine's load touches both."""
+def one_pass_only(model, tokenizer, prompts, options):
+    """Use the same matrix kernels as transformers, to show what batching alone gains."""
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        return ours(model, tokenizer, prompts, options)
+
+
+def best_speeds(model, tokenizer, prompts, length, repeats):
+    """Alternate the methods, so that a change in the machine's load touches them all."""
     options = {"min_new_tokens": length, "max_new_tokens": length, "do_sample": False}
-    seconds, tokens = {native: [], ours: []}, {}
+    seconds, tokens = {native: [], ours: [], one_pass_only: []}, {}
     for _ in range(repeats):
         for method in seconds:
             start = time.perf_counter()
             tokens[method] = method(model, tokenizer, prompts, options)
             seconds[method].append(time.perf_counter() - start)
-        if tokens[native] != tokens[ours]:
-            raise SystemExit(f"The tokens differ at batch {len(prompts)}.")
-    return min(seconds[native]), min(seconds[ours])
+            if tokens[method] != tokens[native]:
+                raise SystemExit(f"The tokens of {method.__name__} differ at batch {len(prompts)}.")
+    return [len(prompts) * length / min(times) for times in seconds.values()]
 
 
 def main():
@@ -65,13 +71,15 @@ def main():
     tokenizer = AutoTokenizer.from_pretrained(args.model, padding_side="left")
     tokenizer.pad_token = tokenizer.eos_token
     model = AutoModelForCausalLM.from_pretrained(args.model).to(args.device)
-    best_times(model, tokenizer, PROMPTS[:1], length=2, repeats=1)  # Warm up.
+    best_speeds(model, tokenizer, PROMPTS[:1], length=2, repeats=1)  # Warm up.
     print(f"{args.model} on {args.device}, {torch.get_num_threads()} threads, tokens a second")
-    print("batch  transformers  leastsurprise  ratio  tokens")
+    print("batch  transformers  leastsurprise  ratio  without oneDNN  tokens")
     for batch in (1, 4):
-        theirs, own = best_times(model, tokenizer, PROMPTS[:batch], args.tokens, args.repeats)
-        made = batch * args.tokens
-        print(f"{batch:5} {made / theirs:13.1f} {made / own:14.1f} {theirs / own:5.2f}×  identical")
+        theirs, own, plain = best_speeds(
+            model, tokenizer, PROMPTS[:batch], args.tokens, args.repeats
+        )
+        ratios = f"{own / theirs:5.2f}× {plain / theirs:14.2f}×"
+        print(f"{batch:5} {theirs:13.1f} {own:14.1f} {ratios}  identical")
 
 
 if __name__ == "__main__":

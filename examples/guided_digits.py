@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from matplotlib.figure import Figure
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 from torch import nn
@@ -93,9 +93,13 @@ def draw(model, labels, gamma, steps):
     return result.draws.clip(-1, 1)
 
 
-def diversity(images, labels):
-    """The mean distance between two images with the same label."""
-    return np.mean([pdist(images[labels == digit]).mean() for digit in range(DIGITS)])
+def diversity(draws, real, neighbours=10):
+    """The share of real digits that have a draw as near as their tenth nearest real neighbour.
+
+    The distance between draws would not do: it counts the speckle of strong guidance as variety.
+    """
+    radii = np.partition(cdist(real, real), neighbours, axis=1)[:, neighbours]
+    return np.mean(cdist(real, draws).min(axis=1) <= radii)
 
 
 def plot_grid(drawn, path, rows=8):
@@ -106,27 +110,27 @@ def plot_grid(drawn, path, rows=8):
         axes.imshow(np.block([list(row) for row in tiles]), cmap="gray_r", vmin=-1, vmax=1)
         axes.set_title(f"γ = {gamma}")
         axes.set_axis_off()
+    figure.get_layout_engine().set(wspace=0.1)
     figure.suptitle("Each column asks for one digit, 0 to 9")
     figure.savefig(path, dpi=130)
 
 
-def plot_tradeoff(points, real, path):
+def plot_tradeoff(points, path):
     figure = Figure(figsize=(6.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*zip(*points.values()), marker="o", label="guided draws")
-    axes.axvline(real, color="gray", linestyle="--", label="diversity of the real digits")
+    axes.plot(*zip(*points.values()), marker="o")
     for gamma in GRID_GAMMAS:
-        axes.annotate(f"γ = {gamma}", points[gamma], xytext=(4, 7), textcoords="offset points")
-    axes.set_xlabel("Diversity: mean distance between draws of one digit")
-    axes.set_ylabel("Share read as the digit asked for")
+        offset = (7, -4) if gamma <= 1 else (-14, 8)
+        axes.annotate(f"γ = {gamma}", points[gamma], xytext=offset, textcoords="offset points")
+    axes.set_xlabel("Diversity: share of the real digits with a draw nearby")
+    axes.set_ylabel("Accuracy: share read as the digit asked for")
     axes.margins(0.12)
-    axes.legend(loc="lower left")
     figure.savefig(path, dpi=130)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--training-steps", type=int, default=4000)
+    parser.add_argument("--training-steps", type=int, default=5000)
     parser.add_argument("--sampling-steps", type=int, default=120)
     parser.add_argument("--folder", type=Path, default=Path(), help="where the pictures go")
     args = parser.parse_args()
@@ -138,14 +142,14 @@ def main():
     model = train(images, labels, args.training_steps)
     reader = SVC().fit(images, labels)
 
-    asked = np.tile(np.arange(DIGITS), 30)
+    asked = np.tile(np.arange(DIGITS), 50)
     drawn = {gamma: draw(model, asked, gamma, args.sampling_steps) for gamma in CURVE_GAMMAS}
-    points = {gamma: (diversity(x, asked), reader.score(x, asked)) for gamma, x in drawn.items()}
+    points = {gamma: (diversity(x, images), reader.score(x, asked)) for gamma, x in drawn.items()}
     print("gamma  accuracy  diversity")
     for gamma, (spread, accuracy) in points.items():
-        print(f"{gamma:5} {accuracy:9.1%} {spread:10.2f}")
+        print(f"{gamma:5} {accuracy:9.1%} {spread:10.1%}")
     plot_grid(drawn, args.folder / "digits_grid.png")
-    plot_tradeoff(points, diversity(images, labels), args.folder / "digits_tradeoff.png")
+    plot_tradeoff(points, args.folder / "digits_tradeoff.png")
 
 
 if __name__ == "__main__":

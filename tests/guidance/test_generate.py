@@ -198,6 +198,8 @@ def test_a_half_precision_model_keeps_to_the_budget(torch, model, tokenizer, dty
         ({"cache_implementation": "static"}, "own cache"),
         ({"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0}, "group_beam_search"),
         ({"num_return_sequences": 2}, "num_return_sequences"),
+        ({"num_beams": 0}, "num_beams"),
+        ({"num_beams": 2, "streamer": object()}, "cannot follow beams"),
         ({"temprature": 2}, "Did you mean 'temperature'"),
         ({"negative": ["a", "b", "c"]}, "3 for 2"),
         ({"prompts": []}, "empty list"),

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from leastsurprise.errors import InputError, require
 from leastsurprise.guidance.arrays import Array
+from leastsurprise.guidance.products import skinny_products
 from leastsurprise.guidance.tokens import Path
 
 Tokens: TypeAlias = Sequence[int]
@@ -93,6 +94,7 @@ class _Batch:
         self.accepted = _arguments(model)
         self.limit = _position_limit(model.config.get_text_config())
         self.cache: dict[str, Any] = {}
+        self.products = skinny_products(model.device)
 
     def logits(self) -> Array:
         """Feed the tokens that the cache lacks, and return the logits after the last."""
@@ -107,7 +109,10 @@ class _Batch:
             positions = (self.mask.cumsum(dim=1) - 1).clamp(min=0)
             optional |= {"attention_mask": self.mask, "position_ids": positions[:, -ids.shape[1] :]}
         inputs = {name: value for name, value in optional.items() if name in self.accepted}
-        output = self.model(input_ids=ids, use_cache=True, return_dict=True, **inputs, **self.cache)
+        with self.products:
+            output = self.model(
+                input_ids=ids, use_cache=True, return_dict=True, **inputs, **self.cache
+            )
         name = next((name for name in _CACHE_NAMES if name in output), None)
         self.cache = {name: output[name]} if name else {}
         return output.logits[:, -1].to(self.rows.device)

@@ -93,8 +93,7 @@ def generate(
     config, hooks = _settings(model, generate_options)
     starts = _encode("prompts", prompts, tokenizer, model)
     negatives = _negatives(negative, starts, tokenizer, model)
-    copies = max(config.num_beams or 1, config.num_return_sequences or 1)
-    decoder = Decoder(model, starts, negatives, copies, gamma, budget)
+    decoder = Decoder(model, starts, negatives, _copies(config, hooks), gamma, budget)
     pad = config.pad_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
     ids, mask = left_padded(starts, pad or 0, model.device)
     output = as_model(decoder, model, config).generate(
@@ -134,6 +133,17 @@ def _settings(model: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]
     # Finished rows are filled with the end token, so its first place marks their end.
     config.pad_token_id = next(iter(_end_tokens(config)), config.pad_token_id)
     return config, {name: options[name] for name in _HOOKS if name in options}
+
+
+def _copies(config: Any, hooks: dict[str, Any]) -> int:
+    """Count the rows that transformers makes of each prompt."""
+    beams, returned = (
+        1 if getattr(config, name) is None else checks.count(name, getattr(config, name))
+        for name in ("num_beams", "num_return_sequences")
+    )
+    if beams > 1 and hooks.get("streamer") is not None:
+        raise InputError("A streamer cannot follow beams. Drop it, or set num_beams=1.")
+    return max(beams, returned)
 
 
 def _end_tokens(config: Any) -> list[int]:
