@@ -1,0 +1,266 @@
+"""Dense, sparse and category-code features behind the same few products.
+
+With F the block's rows × features matrix, each offers F·λ, Fᵀw and Fᵀ diag(w) F.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from math import isqrt, prod
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Index = slice | Ints
+
+
+class Block(Protocol):
+    """Some features of some rows."""
+
+    height: int
+    width: int
+    row_bytes: int  # the memory that a pass touches for each row
+    binary: bool  # every value is known to be 0 or 1
+
+    def take(self, rows: Index) -> Self:
+        """The block of these rows."""
+
+    def loaded(self) -> Self:
+        """The block ready for several products. Called on one chunk at a time."""
+
+    def dot(self, multipliers: Floats) -> Floats:
+        """F·λ, as a new array."""
+
+    def sums(self, weights: Floats) -> Floats:
+        """Fᵀw."""
+
+    def squares(self, weights: Floats) -> Floats:
+        """The diagonal of Fᵀ diag(w) F."""
+
+    def gram(self, weights: Floats) -> Floats:
+        """Fᵀ diag(w) F."""
+
+    def cross(self, others: Floats) -> Floats:
+        """FᵀX, for a dense X."""
+
+    def dense(self) -> Floats:
+        """F itself."""
+
+    def stacked(self, others: Sequence[Self]) -> Self:
+        """This block's rows followed by those of the others."""
+
+
+class Dense:
+    """An array of any numeric type and memory order, less an optional centre.
+
+    Conversion and centring happen chunk by chunk, so the array is never copied whole.
+    """
+
+    def __init__(self, values: NDArray[Any], centre: Floats | None = None) -> None:
+        self.values, self.centre = values, centre
+        self.height, self.width = values.shape
+        self.row_bytes = 8 * self.width
+        self.binary = values.dtype == np.bool_ and centre is None
+
+    def take(self, rows: Index) -> "Dense":
+        return Dense(self.values[rows], self.centre)
+
+    def loaded(self) -> "Dense":
+        if self.centre is not None:
+            return Dense(np.subtract(self.values, self.centre, dtype=np.float64))
+        if self.values.dtype == np.float64 and 8 in self.values.strides:
+            return self
+        return Dense(self.values.astype(np.float64))
+
+    def dot(self, multipliers: Floats) -> Floats:
+        if self.width == 1:  # BLAS is several times slower on a single column
+            return np.multiply(self.values[:, 0], multipliers[0])  # type: ignore[no-any-return]
+        return self.values @ multipliers
+
+    def sums(self, weights: Floats) -> Floats:
+        return weights @ self.values
+
+    def squares(self, weights: Floats) -> Floats:
+        return weights @ np.square(self.values)
+
+    def gram(self, weights: Floats) -> Floats:
+        return (self.values.T * weights) @ self.values
+
+    def cross(self, others: Floats) -> Floats:
+        return self.values.T @ others
+
+    def dense(self) -> Floats:
+        return self.values
+
+    def stacked(self, others: Sequence["Dense"]) -> "Dense":
+        return Dense(np.concatenate([block.values for block in (self, *others)]), self.centre)
+
+
+class Sparse:
+    """A SciPy CSR array."""
+
+    binary = False
+
+    def __init__(self, values: Any) -> None:
+        self.values, self.transposed = values, values.T
+        self.height, self.width = values.shape
+        self.row_bytes = 12 * values.nnz // max(self.height, 1)
+
+    def take(self, rows: Index) -> "Sparse":
+        return Sparse(self.values[rows])
+
+    def loaded(self) -> "Sparse":
+        return self
+
+    def dot(self, multipliers: Floats) -> Floats:
+        return np.asarray(self.values @ multipliers)
+
+    def sums(self, weights: Floats) -> Floats:
+        return np.asarray(self.transposed @ weights)
+
+    def squares(self, weights: Floats) -> Floats:
+        return np.asarray(self.transposed.power(2) @ weights)
+
+    def gram(self, weights: Floats) -> Floats:
+        weighted = self.values.copy()
+        weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
+        return np.asarray((self.transposed @ weighted).toarray())
+
+    def cross(self, others: Floats) -> Floats:
+        return np.asarray(self.transposed @ others)
+
+    def dense(self) -> Floats:
+        return np.asarray(self.values.toarray())
+
+    def stacked(self, others: Sequence["Sparse"]) -> "Sparse":
+        from scipy import sparse
+
+        return Sparse(sparse.vstack([block.values for block in (self, *others)], format="csr"))
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Columns whose codes are fused into one, so that one lookup serves them all."""
+
+    columns: tuple[int, ...]
+    size: int
+    features: Ints
+    one_hot: Floats | None  # fused code × feature; None for a single column
+
+    def spread(self, by_feature: Floats) -> Floats:
+        return by_feature if self.one_hot is None else self.one_hot @ by_feature
+
+    def gather(self, by_code: Floats) -> Floats:
+        return by_code if self.one_hot is None else self.one_hot.T @ by_code
+
+
+@lru_cache(maxsize=64)
+def _grouping(sizes: tuple[int, ...], limit: int) -> tuple[_Group, ...]:
+    """Pack the columns into few groups of at most `limit` fused codes (first fit, largest first)."""
+    packs: list[list[int]] = []
+    for column in sorted(range(len(sizes)), key=lambda c: -sizes[c]):
+        fitting = (p for p in packs if prod(sizes[c] for c in p) * sizes[column] <= limit)
+        if (pack := next(fitting, None)) is None:
+            packs.append([column])
+        else:
+            pack.append(column)
+    starts = np.cumsum([0, *sizes])
+    groups = []
+    for pack in packs:
+        shape = [sizes[c] for c in pack]
+        features = np.concatenate([np.arange(starts[c], starts[c + 1]) for c in pack])
+        one_hot = None
+        if len(pack) > 1:
+            levels = np.indices(shape).reshape(len(pack), -1)
+            one_hot = np.hstack([np.eye(size)[level] for size, level in zip(shape, levels)])
+        groups.append(_Group(tuple(pack), prod(shape), features, one_hot))
+    return tuple(groups)
+
+
+class Codes:
+    """Categorical columns, each a code in range(size) a row. The features are their indicators."""
+
+    binary = True
+
+    def __init__(self, columns: Sequence[Ints], sizes: Sequence[int]) -> None:
+        self.columns, self.sizes = columns, tuple(sizes)
+        self.height, self.width = len(columns[0]), sum(sizes)
+        self.row_bytes = 0
+        self._fusions: dict[int, list[tuple[_Group, Ints]]] = {}
+
+    def _fused(self, pairs: bool = False) -> list[tuple[_Group, Ints]]:
+        """Fuse as far as keeps the tables (or the tables of pairs) smaller than the rows."""
+        room = isqrt(2 * self.height) if pairs else self.height // 16
+        limit = 1 << min(max(room, 64), 2048).bit_length() - 1
+        if limit not in self._fusions:
+            self._fusions[limit] = [(g, self._fuse(g)) for g in _grouping(self.sizes, limit)]
+        return self._fusions[limit]
+
+    def _fuse(self, group: _Group) -> Ints:
+        first, *rest = group.columns
+        fused = self.columns[first].astype(np.uint16) if rest else self.columns[first]
+        for column in rest:
+            fused *= self.sizes[column]
+            np.add(fused, self.columns[column], out=fused, casting="unsafe")
+        return fused.astype(np.intp, copy=False)
+
+    def take(self, rows: Index) -> "Codes":
+        return Codes([column[rows] for column in self.columns], self.sizes)
+
+    def loaded(self) -> "Codes":
+        return self
+
+    def dot(self, multipliers: Floats) -> Floats:
+        scores, *rest = (
+            group.spread(multipliers[group.features]).take(codes, mode="clip")
+            for group, codes in self._fused()
+        )
+        for more in rest:
+            scores += more
+        return scores
+
+    def sums(self, weights: Floats) -> Floats:
+        sums = np.empty(self.width)
+        for group, codes in self._fused():
+            sums[group.features] = group.gather(_tally(codes, weights, group.size))
+        return sums
+
+    squares = sums
+
+    def gram(self, weights: Floats) -> Floats:
+        fused = self._fused(pairs=True)
+        ends = np.cumsum([len(group.features) for group, _ in fused])
+        spans = [slice(end - len(group.features), end) for end, (group, _) in zip(ends, fused)]
+        gram = np.empty((self.width, self.width))
+        for span, (group, codes) in zip(spans, fused):
+            mass = _tally(codes, weights, group.size)
+            hot = group.one_hot
+            gram[span, span] = np.diag(mass) if hot is None else (hot.T * mass) @ hot
+        for (rows, (a, left)), (cols, (b, right)) in combinations(zip(spans, fused), 2):
+            table = _tally(left * b.size + right, weights, a.size * b.size)
+            gram[cols, rows] = part = b.gather(a.gather(table.reshape(a.size, b.size)).T)
+            gram[rows, cols] = part.T
+        order = np.argsort(np.concatenate([group.features for group, _ in fused]))
+        return gram.take(order, axis=0).take(order, axis=1)
+
+    def cross(self, others: Floats) -> Floats:
+        return np.array([self.sums(column) for column in others.T]).T
+
+    def dense(self) -> Floats:
+        return np.hstack(
+            [codes[:, None] == np.arange(size) for codes, size in zip(self.columns, self.sizes)],
+            dtype=np.float64,
+        )
+
+    def stacked(self, others: Sequence["Codes"]) -> "Codes":
+        parts = zip(*(block.columns for block in (self, *others)))
+        return Codes([np.concatenate(part) for part in parts], self.sizes)
+
+
+def _tally(codes: Ints, weights: Floats, size: int) -> Floats:
+    return np.bincount(codes, weights, size)  # type: ignore[return-value]

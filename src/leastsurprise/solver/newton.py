@@ -1,0 +1,126 @@
+"""The one solver loop: damped Newton steps on the dual, until it is solved or refuted."""
+
+from math import inf, isfinite
+from typing import NamedTuple
+
+import numpy as np
+
+from leastsurprise import progress
+from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.constraints import PRECISION
+from leastsurprise.solver.curvature import Curvature, Matrix, newton_step
+from leastsurprise.solver.dual import Dual, Point
+
+EPSILON = float(np.finfo(np.float64).eps)
+_MOST_STEPS = 300
+_MOST_TRIALS = 12
+_PATIENCE = 25
+
+
+class Unreachable(Exception):
+    """No weights meet the constraints. `direction`, one number a constraint, is the proof."""
+
+    def __init__(self, direction: Floats) -> None:
+        self.direction = direction
+
+
+class Start(NamedTuple):
+    """Where to begin, and the units in which to measure."""
+
+    point: Point
+    curvature: Curvature  # the point's own, or an estimate
+    scale: Floats  # each constraint's standard deviation, never zero
+    rounding: Floats  # how well each can be met in double precision
+
+
+class Finish(NamedTuple):
+    """The best point that was found."""
+
+    point: Point
+    curvature: Curvature
+    steps: int
+    solved: bool
+    miss: float  # the worst, in standard deviations
+
+
+def minimise(dual: Dual, start: Start, most_steps: int = _MOST_STEPS) -> Finish:
+    """Descend until the optimality conditions hold. Raise `Unreachable` on a proof that none can.
+
+    An estimated curvature is kept up by BFGS, which needs only gradients, for as long as that
+    converges quickly. Damping in proportion to the residual copes with collinear constraints and
+    flat regions, and vanishes fast enough to keep Newton's quadratic finish.
+    """
+    point, curvature, scale, rounding = start
+    constraints = dual.constraints
+    promised = np.maximum(PRECISION * scale, rounding)
+    if dual.bounds is not None:
+        promised[-1] = 1e-12  # the weights are not rescaled afterwards, as that would break bounds
+    wanted = np.maximum(promised * (constraints.precision / PRECISION), rounding)
+    exact, damping, previous = point.curvature is not None, 1e-3, inf
+    best, idle, step = None, 0, None
+    for steps in range(most_steps):
+        progress.advance("Solving")
+        residual = np.abs(constraints.aim(point.multipliers, point.values) - point.values)
+        miss = float((residual / scale).max(initial=0.0))
+        if miss < 1e-4 and _met(residual, wanted, dual, curvature, start):
+            return Finish(point, curvature, steps, True, miss)
+        idle += 1
+        if best is None or miss < best.miss:
+            idle *= best is not None and miss > 0.9 * best.miss
+            best = Finish(point, curvature, steps, bool((residual <= promised).all()), miss)
+        if best.solved and idle > 2:
+            break
+        slow = miss > 0.3 * previous
+        if step is not None and slow and (steps > 6 or point.objective < -2):
+            for direction in (step, point.multipliers):
+                if (proof := dual.refutes(direction, 0.01 * promised + rounding)) is not None:
+                    raise Unreachable(proof)
+        exact = exact or (slow and steps > 2) or steps > 12
+        ridge = damping * miss * scale * scale + 100 * EPSILON * curvature.magnitude
+        step = newton_step(curvature, ridge, constraints, point.multipliers, point.values)
+        # The last step needs no new Hessian.
+        curved = exact and (miss > 1e-5 or slow or not dual.dense)
+        reached, share = _search(dual, point, step, curved)
+        damping = max(damping / 10, 1e-14) if share == 1 else max(damping, 1e-4) * 2 / share
+        if reached is None:
+            if idle > _PATIENCE:
+                break
+            reached = point if point.curvature is not None else dual.at(point.multipliers, True)
+        if reached.curvature is not None:
+            curvature = reached.curvature
+        elif isinstance(curvature, Matrix) and not exact:
+            curvature = curvature.updated(share * step, reached.values - point.values)
+        point, previous = reached, miss
+    assert best is not None
+    return best._replace(steps=steps)
+
+
+def _met(residual: Floats, wanted: Floats, dual: Dual, curvature: Curvature, start: Start) -> bool:
+    """Judge by the narrower of the first and the present spread, down to a thousandth."""
+    if not (residual <= wanted).all():
+        return False
+    if dual.bounds is not None:
+        return True
+    narrowing = np.maximum(np.sqrt(curvature.diagonal) / start.scale, 1e-3)
+    return bool((residual <= np.maximum(wanted * narrowing, start.rounding)).all())
+
+
+def _search(dual: Dual, point: Point, step: Floats, curved: bool) -> tuple[Point | None, float]:
+    """Backtrack until the dual falls enough. Return the point, and the share of the step taken."""
+    constraints, origin = dual.constraints, point.multipliers
+    slope = float(step @ point.values)
+    if constraints.ranged is None:
+        slope -= constraints.floor(step)
+    else:
+        slope -= constraints.floor(origin + step) - constraints.floor(origin)
+    size = 1 + abs(point.evaluation.value) + float(np.abs(origin) @ np.abs(point.values))
+    noise, share = 50 * EPSILON * size, 1.0
+    for _ in range(_MOST_TRIALS if slope < noise else 0):
+        trial = dual.at(origin + share * step, curved)
+        rise = trial.objective - point.objective
+        if isfinite(rise) and rise <= 0.05 * share * slope + noise:
+            return trial, share
+        # The minimum of the parabola through both points, kept within sensible limits.
+        vertex = -0.5 * share * slope / (rise - share * slope) if isfinite(rise) else 0.0
+        share *= min(max(vertex, 0.1), 0.5)
+    return None, min(share, 0.01)

@@ -1,0 +1,161 @@
+"""What one pass computes on one chunk, and how the chunks' results merge.
+
+These are module-level functions, so that they can travel to another process.
+"""
+
+from math import exp, inf
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.tilt import Tilt
+
+# Second-order information: none, the whole matrix, its diagonal, or its product with a vector.
+Order = Literal["matrix", "diagonal"] | Floats | None
+
+_LARGEST_SCORE = 300.0  # keeps exp, and sums of its squares, finite on a wild trial step
+
+
+class Sums(NamedTuple):
+    """Sums over rows, all to be multiplied by exp(top)."""
+
+    top: float
+    mass: float  # Σ w
+    first: Floats  # Σ w f
+    second: Floats | float = 0.0
+    conjugate: float = 0.0  # with bounds: the rows' part of the dual objective
+    surprise: float = 0.0  # with bounds: Σ w (log(w / p) − offset)
+
+
+def add_sums(a: Sums, b: Sums) -> Sums:
+    """Merge under a running maximum."""
+    if b.top > a.top:
+        a, b = b, a
+    if b.top == -inf:
+        return a
+    factor = exp(b.top - a.top)
+    return Sums(
+        a.top,
+        a.mass + factor * b.mass,
+        a.first + factor * b.first,
+        a.second + factor * b.second,
+        a.conjugate + factor * b.conjugate,
+        a.surprise + factor * b.surprise,
+    )
+
+
+def free_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
+    """Score, exponentiate and sum a chunk while it is in cache."""
+    chunk = chunk.loaded()
+    weights = tilt.scores(chunk)
+    top = float(weights.max(initial=-inf))
+    if top > -inf:
+        weights -= top
+    np.exp(weights, out=weights)
+    if chunk.prior is not None:
+        weights *= chunk.prior
+    mass, first = float(weights.sum()), chunk.sums(weights)
+    if order is None:
+        return Sums(top, mass, first)
+    if isinstance(order, str):
+        return Sums(top, mass, first, (chunk.gram if order == "matrix" else chunk.squares)(weights))
+    weights *= chunk.dot(order)
+    return Sums(top, mass, first, chunk.sums(weights))
+
+
+def bounded_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
+    """The same under bounds, where λ₀ is one more multiplier, of a last feature that is 1.
+
+    A row with score s and clipped score c adds p·eᶜ·(1 + s − c) to the dual objective: the
+    exponential, continued along its tangent. So rows at a bound have no curvature.
+    """
+    chunk = chunk.loaded()
+    scores = tilt.scores(chunk)
+    scores += tilt.shift
+    clipped = tilt.clipped(scores, chunk)
+    np.minimum(clipped, _LARGEST_SCORE, out=clipped)
+    weights = np.exp(clipped)
+    if chunk.prior is not None:
+        weights *= chunk.prior
+    excess = scores - clipped
+    if chunk.offset is not None:
+        clipped -= chunk.offset
+    if chunk.offset is not None or tilt.cuts:
+        masked = scores == -inf
+        excess[masked] = clipped[masked] = 0.0
+    mass = float(weights.sum())
+    second = 0.0 if order is None else _bordered(chunk, weights * (excess == 0), order)
+    conjugate, surprise = mass + float(weights @ excess), float(weights @ clipped)
+    return Sums(0.0, mass, chunk.sums(weights), second, conjugate, surprise)
+
+
+def _bordered(chunk: Chunk, weights: Floats, order: Order) -> Floats:
+    """Second-order sums of the features followed by a 1."""
+    if isinstance(order, np.ndarray):
+        weights *= chunk.dot(order[:-1]) + order[-1]
+        return np.append(chunk.sums(weights), weights.sum())
+    if order == "diagonal":
+        return np.append(chunk.squares(weights), weights.sum())
+    gram = np.empty((chunk.width + 1, chunk.width + 1))
+    gram[:-1, :-1] = chunk.gram(weights)
+    gram[-1] = gram[:, -1] = np.append(chunk.sums(weights), weights.sum())
+    return gram
+
+
+def _heights(tilt: Tilt, chunk: Chunk) -> Floats:
+    """λ·f without the offsets, and −inf on masked rows."""
+    scores = tilt.scores(Chunk(chunk.loaded().blocks))
+    if chunk.offset is not None:
+        scores[chunk.offset == -inf] = -inf
+    return scores
+
+
+def highest(tilt: Tilt, chunk: Chunk) -> float:
+    """The greatest λ·f of a row that can have weight."""
+    return float(_heights(tilt, chunk).max(initial=-inf))
+
+
+def highest_bounded(tilt: Tilt, chunk: Chunk) -> float:
+    """The greatest Σ w (λ₀ + λ·f) over weights within the bounds."""
+    assert tilt.bounds is not None
+    scores = _heights(tilt, chunk) + tilt.shift
+    scores[scores == -inf] = 0.0
+    low, high = tilt.bounds.ratios(chunk.prior)
+    if chunk.prior is not None:
+        scores *= chunk.prior
+    return float(np.sum(scores * np.where(scores > 0, high, low)))
+
+
+def top_rows(tilt: Tilt, count: int, chunk: Chunk) -> tuple[Floats, Chunk]:
+    """The rows with the greatest λ·f that can have weight, and those values."""
+    return _top(_heights(tilt, chunk), chunk, count)
+
+
+def merge_top_rows(
+    count: int, a: tuple[Floats, Chunk], b: tuple[Floats, Chunk]
+) -> tuple[Floats, Chunk]:
+    return _top(np.concatenate([a[0], b[0]]), a[1].stacked(b[1]), count)
+
+
+def _top(scores: Floats, chunk: Chunk, count: int) -> tuple[Floats, Chunk]:
+    # Equal scores mostly mean equal rows, of which one is enough.
+    _, distinct = np.unique(scores, return_index=True)
+    rows = distinct[-count:]
+    rows = rows[scores[rows] > -inf]
+    return scores[rows], chunk.take(rows)
+
+
+def sampled(share: float, chunk: Chunk) -> list[Chunk]:
+    """One random row from each run of 1/share rows, weighted to stand for its run."""
+    return [thinned(chunk, np.arange(0, chunk.height + 1 / share, 1 / share))]
+
+
+def thinned(chunk: Chunk, edges: Floats) -> Chunk:
+    starts = np.unique(np.minimum(edges, chunk.height).astype(np.intp))
+    lengths = np.diff(starts)
+    jitter = np.random.default_rng(chunk.height).random(len(lengths))
+    sample = chunk.take(starts[:-1] + (jitter * lengths).astype(np.intp))
+    sample.prior = lengths * (1.0 if sample.prior is None else sample.prior)
+    return sample

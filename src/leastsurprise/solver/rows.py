@@ -1,0 +1,159 @@
+"""The solver's view of the data: rows that it can ask questions of, but never holds.
+
+A new kind of storage implements `fold`. A fast path overrides `evaluate`.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial, reduce
+from math import inf, log, nan
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from leastsurprise.solver import passes
+from leastsurprise.solver.blocks import Block, Flags, Floats
+from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.passes import Order
+from leastsurprise.solver.threads import parallel_map
+from leastsurprise.solver.tilt import Tilt
+
+Result = TypeVar("Result")
+
+CHUNK_BYTES = 1 << 19
+_SCRATCH_ROW_BYTES = 12
+_BATCHES = 16  # fixed, so that sums are added in the same order on any number of cores
+
+
+class Evaluation(NamedTuple):
+    """A convex function of the multipliers, with its derivatives.
+
+    Without bounds it is log E_p[exp(λ·f + offset)], its gradient is E_q[f] and its Hessian
+    Cov_q[f]. With bounds there is one more coordinate, λ₀, whose gradient is q's total mass.
+    """
+
+    value: float
+    means: Floats
+    second: Floats | None  # as the `order` asked
+    kl: float  # E_q[log(q / p) − offset]
+
+
+class Rows(ABC):
+    """Rows with features and prior weights.
+
+    Attributes
+    ----------
+    height, width : int
+        How many rows and features there are.
+    total : float
+        The sum of the prior weights.
+    binary : array of bool
+        Which features are known to be 0 or 1.
+    """
+
+    height: int
+    width: int
+    total: float
+    binary: Flags
+
+    @abstractmethod
+    def fold(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Apply a picklable function to each chunk, and merge the results in a fixed order."""
+
+    def evaluate(self, tilt: Tilt, order: Order = None) -> Evaluation:
+        """Make one pass. The value is −inf if the tilt masks every row."""
+        if tilt.bounds is not None:
+            sums = self.fold(partial(passes.bounded_sums, tilt, order), passes.add_sums)
+            return Evaluation(
+                sums.conjugate / self.total,
+                np.append(sums.first, sums.mass) / self.total,
+                None if order is None else np.divide(sums.second, self.total),
+                sums.surprise / self.total,
+            )
+        sums = self.fold(partial(passes.free_sums, tilt, order), passes.add_sums)
+        if sums.mass == 0:
+            return Evaluation(-inf, sums.first, None, nan)
+        value = sums.top + log(sums.mass) - log(self.total)
+        means = sums.first / sums.mass
+        second = None
+        if order is not None:
+            second = np.divide(sums.second, sums.mass)
+            if isinstance(order, str):
+                second -= means[:, None] * means if order == "matrix" else means * means
+            else:
+                second -= means * (means @ order)
+        return Evaluation(value, means, second, float(tilt.multipliers @ means) - value)
+
+    def reach(self, tilt: Tilt) -> float:
+        """An upper bound on E_q[λ·f], over every q that the tilt's mask and bounds allow."""
+        top = self.fold(partial(passes.highest, tilt), max)
+        if tilt.bounds is None:
+            return top
+        # Any λ₀ gives a bound; where weights have no upper limit, only λ₀ ≤ −top a finite one.
+        if tilt.bounds.ratio[1] == tilt.bounds.weight[1] == inf:
+            tilt = Tilt(tilt.multipliers, -top, tilt.cuts, tilt.bounds)
+        most = self.fold(partial(passes.highest_bounded, tilt), operator.add)
+        return min(top, most / self.total - tilt.shift)
+
+    def extreme_rows(self, tilt: Tilt, count: int) -> Chunk:
+        """Unmasked rows with the greatest distinct values of λ·f, in rising order."""
+        merge = partial(passes.merge_top_rows, count)
+        return self.fold(partial(passes.top_rows, tilt, count), merge)[1]
+
+    def sample(self, size: int) -> Chunk:
+        """About `size` rows, weighted to stand for all."""
+        first, *rest = self.fold(partial(passes.sampled, size / self.height), operator.add)
+        return first.stacked(*rest)
+
+
+class ArrayRows(Rows):
+    """Rows in memory, cut into cache-sized chunks that all cores work on."""
+
+    def __init__(self, whole: Chunk, total: float | None = None, chunk_rows: int = 0) -> None:
+        self.whole, self.height, self.width = whole, whole.height, whole.width
+        if total is None:
+            total = float(whole.height if whole.prior is None else whole.prior.sum())
+        self.total = total
+        row_bytes = _SCRATCH_ROW_BYTES + sum(block.row_bytes for block in whole.blocks)
+        self.chunk_rows = chunk_rows or max(CHUNK_BYTES // row_bytes, 1024)
+        self._alone = self.height <= (chunk_rows or 2 * self.chunk_rows)
+
+    @classmethod
+    def of(
+        cls, blocks: Sequence[Block], prior: Floats | None = None, offset: Floats | None = None
+    ) -> "ArrayRows":
+        """Make rows from prior weights of which some may be zero."""
+        if prior is not None and not prior.all():
+            offset = np.where(prior > 0, 0.0 if offset is None else offset, -inf)
+        return cls(Chunk(list(blocks), prior, offset))
+
+    @cached_property
+    def binary(self) -> Flags:  # type: ignore[override]
+        blocks = self.whole.blocks
+        return np.repeat([block.binary for block in blocks], [block.width for block in blocks])
+
+    @cached_property
+    def _batches(self) -> list[list[Chunk]]:
+        count = -(-self.height // self.chunk_rows)
+        edges = np.linspace(0, self.height, count + count % 2 + 1).astype(int).tolist()
+        chunks = [self.whole.take(slice(a, b)) for a, b in zip(edges, edges[1:]) if b > a]
+        ends = np.linspace(0, len(chunks), min(_BATCHES, len(chunks)) + 1).astype(int)
+        return [chunks[a:b] for a, b in zip(ends, ends[1:])]
+
+    def fold(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        if self._alone:
+            return function(self.whole)
+        return reduce(merge, parallel_map(lambda b: reduce(merge, map(function, b)), self._batches))
+
+    def sample(self, size: int) -> Chunk:
+        return passes.sampled(size / self.height, self.whole)[0]
+
+    def each(self, function: Callable[[Chunk], Floats]) -> Floats:
+        """One value a row, such as `tilt.weights`."""
+        parts = self.fold(lambda chunk: [function(chunk)], operator.add)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -1,0 +1,68 @@
+"""Where Newton begins: at zero, at a given guess, or at the solution of a sample of the rows."""
+
+from math import inf
+
+import numpy as np
+
+from leastsurprise.errors import InputError
+from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.curvature import Curvature
+from leastsurprise.solver.dual import Dual, Point
+from leastsurprise.solver.newton import EPSILON, Start, Unreachable, minimise
+from leastsurprise.solver.rows import ArrayRows
+
+_SAMPLE_ROWS_EACH = 200
+_LEAST_SAMPLE = 4000
+
+
+def begin(dual: Dual, guess: Floats | None = None) -> Start:
+    """Choose a start. A sample can mislead, so it only ever supplies a point and a curvature."""
+    size = max(_SAMPLE_ROWS_EACH * len(dual.given), _LEAST_SAMPLE)
+    if dual.dense and dual.rows.height >= 4 * size and (start := _from_sample(dual, guess, size)):
+        return start
+    return _plain(dual, guess)
+
+
+def _plain(dual: Dual, guess: Floats | None) -> Start:
+    multipliers = np.zeros(len(dual.given)) if guess is None else dual.given.admissible(guess)
+    unbounded = dual if dual.bounds is None else Dual(dual.rows, dual.given, None, dual.cuts)
+    point = unbounded.at(multipliers, curved=True)
+    if point.evaluation.value == -inf:
+        raise Unreachable(np.ones(len(dual.given)))
+    curvature = _checked(point)
+    variances, magnitude = curvature.diagonal, curvature.magnitude
+    if dual.given.slack is not None:
+        variances = np.maximum(variances - dual.given.slack, 0.0)
+    if dual.bounds is not None:
+        point = dual.at(np.append(multipliers, -point.evaluation.value), curved=True)
+        curvature = _checked(point)
+        variances, magnitude = np.append(variances, 1.0), np.append(magnitude, 1.0)
+    size = np.sqrt(magnitude)
+    # A constant feature has no spread to measure by, and its variance is only rounding error.
+    scale = np.where(variances > 100 * EPSILON * magnitude, np.sqrt(variances), size * 1e-3)
+    scale[scale == 0] = 1e-30
+    return Start(point, curvature, scale, 16 * EPSILON * size + dual.constraints.noise)
+
+
+def _checked(point: Point) -> Curvature:
+    if point.curvature is None or not np.isfinite(point.curvature.magnitude).all():
+        raise InputError(
+            "The features hold NaN, infinite values, or values so large that their squares "
+            "overflow. Remove or rescale them."
+        )
+    return point.curvature
+
+
+def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
+    sample = Dual(ArrayRows(dual.rows.sample(size).loaded()), dual.given, dual.bounds, dual.cuts)
+    try:
+        start = _plain(sample, guess)
+        rough = minimise(sample, start._replace(rounding=start.scale * 1e-5), most_steps=15)
+    except Unreachable:
+        return None
+    if not rough.solved:
+        return None
+    point = dual.at(rough.point.multipliers, curved=False)
+    if not np.isfinite(point.values).all():
+        return None
+    return Start(point, rough.curvature, start.scale, start.rounding)
