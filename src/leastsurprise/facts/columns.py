@@ -1,0 +1,255 @@
+"""Borrowed columns, from any kind of frame, as numbers or as codes.
+
+Numeric arrays need only NumPy. Everything else goes through Polars, one column at a time.
+"""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from leastsurprise.errors import InputError, listing, suggestion
+from leastsurprise.facts.labels import Spellings
+from leastsurprise.solver.blocks import Flags, Floats, Ints
+
+Kind = Literal["number", "text", "time"]
+ValueLabels = Mapping[str, Mapping[Any, str]]
+
+
+class Factor(NamedTuple):
+    """A column as indices into its values. A missing cell has the code len(values)."""
+
+    codes: Ints
+    values: Sequence[Any]
+
+
+class Columns:
+    """The variables of a sequence (named x), a dict, or a pandas, Polars or Arrow frame.
+
+    Attributes
+    ----------
+    frame : object or None
+        The caller's frame, if it was one.
+    names : list of str
+        A dict's array of several dimensions gives the names ``b[0]``, ``b[1]`` and so on.
+    variables : dict
+        What was given, by name, with such arrays whole.
+    value_labels : mapping
+        For a coded column, the label of each code.
+    """
+
+    def __init__(self, data: Any, value_labels: ValueLabels | None = None) -> None:
+        self.frame, self.variables = _variables(data)
+        self.value_labels = value_labels or {}
+        self._cells = dict(self.variables)
+        for name, column in self.variables.items():
+            if isinstance(column, np.ndarray) and column.ndim > 1:
+                del self._cells[name]
+                for index in np.ndindex(column.shape[1:]):
+                    self._cells[f"{name}[{','.join(map(str, index))}]"] = column[:, *index]
+        self.names = list(self._cells)
+        lengths = {name: len(column) for name, column in self.variables.items()}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"The columns differ in length: {lengths}.")
+        self.height = next(iter(lengths.values()), 0)
+        self._factors: dict[str, Factor] = {}
+
+    def with_column(self, name: str, values: Floats) -> "Columns":
+        """These columns and one more, which only the library's own facts use."""
+        more = copy.copy(self)
+        more._cells = {**self._cells, name: values}
+        return more
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(self.names)
+
+    def resolve(self, name: object) -> str:
+        """The data's spelling of a column's name."""
+        if isinstance(name, str) and name in self._cells:
+            return name
+        if (index := self._spellings.find(name)) is not None:
+            return self.names[index]
+        hint = suggestion(name, self.names) or f" There are {listing(self.names)}."
+        raise InputError(f"There is no column named {name!r}.{hint}")
+
+    def _column(self, name: str) -> Any:
+        """A numeric NumPy array or a Polars series."""
+        column = self._cells[name]
+        if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+            return column
+        column = self._cells[name] = _converted(column, name)
+        return column
+
+    def kind(self, name: str) -> Kind:
+        column = self._column(name)
+        if isinstance(column, np.ndarray):
+            return "number"
+        import polars as pl
+
+        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+            return "number"
+        return "time" if column.dtype in (pl.Date, pl.Datetime) else "text"
+
+    def array(self, name: str) -> np.ndarray[Any, Any]:
+        """The column as NumPy would hold it; missing numbers are NaN."""
+        column = self._column(name)
+        if isinstance(column, np.ndarray):
+            return column
+        if self.kind(name) == "number" and not column.dtype.is_float():
+            exact = column.dtype.is_integer() or column.dtype.to_python() is bool
+            column = column if exact and not column.null_count() else column.cast(float)
+        return np.asarray(column.to_numpy())
+
+    def numbers(self, name: str) -> Floats:
+        """A column of numbers, or of times as microseconds on the local clock."""
+        if self.kind(name) == "time":
+            import polars as pl
+
+            column = self._column(name)
+            if column.dtype == pl.Datetime:
+                column = column.dt.replace_time_zone(None)
+            return np.asarray(column.cast(pl.Datetime("us")).dt.epoch("us").cast(float).to_numpy())
+        if self.kind(name) == "text":
+            examples = listing(self.factor(name).values, 3)
+            raise InputError(f"The column {name!r} holds text ({examples}), not numbers.")
+        return self.array(name).astype(np.float64, copy=False)
+
+    def missing(self, name: str) -> Flags:
+        if self.kind(name) == "number":
+            return np.isnan(self.numbers(name))
+        return np.asarray(self._column(name).is_null().to_numpy())
+
+    def factor(self, name: str) -> Factor:
+        """The column as codes, with exactly the values that occur, in order."""
+        if name not in self._factors:
+            if self.kind(name) == "number":
+                values, codes = np.unique(self.array(name), return_inverse=True)
+                self._factors[name] = Factor(codes, values[values == values].tolist())
+            else:
+                column = self._column(name)
+                labels = column.drop_nulls().unique().sort().cast(str).to_list()
+                self._factors[name] = Factor(_encode({name: (column, labels)})[name][0], labels)
+        return self._factors[name]
+
+    def factors(self, expected: Mapping[str, Sequence[object]]) -> dict[str, Factor]:
+        """Text columns as codes. Guessing their values saves a search: a column that holds only
+        expected values gets the expected list, whether or not each occurs.
+        """
+        guesses = {
+            name: (self._column(name), list(labels))
+            for name, labels in expected.items()
+            if name not in self._factors and all(isinstance(label, str) for label in labels)
+        }
+        encoded = _encode(guesses) if guesses else {}
+        return {
+            name: Factor(encoded[name][0], guesses[name][1])
+            if name in encoded and encoded[name][1]
+            else self.factor(name)
+            for name in expected
+        }
+
+
+def _encode(columns: Mapping[str, tuple[Any, list[Any]]]) -> dict[str, tuple[Ints, bool]]:
+    """For each column and its labels: the codes, and whether every cell present has one."""
+    import polars as pl
+
+    def coded(column: Any, labels: list[Any]) -> tuple[Ints, bool]:
+        if not (column.dtype == pl.Enum and column.dtype.categories.to_list() == labels):
+            column = column if column.dtype == pl.String else column.cast(pl.String)
+            known = column.cast(pl.Enum(labels), strict=False)
+        else:
+            known = column
+        codes = known.to_physical()
+        if codes.null_count():
+            codes = codes.cast(pl.UInt32).fill_null(len(labels))
+        return codes.to_numpy(), known.null_count() == column.null_count()
+
+    return {name: coded(*pair) for name, pair in columns.items()}
+
+
+def _variables(data: Any) -> tuple[Any, dict[str, Any]]:
+    library = type(data).__module__.partition(".")[0]
+    if library == "polars" and hasattr(data, "get_columns"):
+        return data, {column.name: column for column in data.get_columns()}
+    if isinstance(data, Mapping):
+        return None, {str(name): _sequence(column, name) for name, column in data.items()}
+    if hasattr(data, "columns"):
+        import narwhals as nw
+
+        try:
+            frame = nw.from_native(data, eager_only=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"This table cannot be used: {error}") from None
+        return data, {str(column.name): column for column in frame.iter_columns()}
+    return None, {"x": _sequence(data, "The outcomes")}
+
+
+def _sequence(values: Any, name: object) -> Any:
+    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
+        raise InputError(
+            f"{name} must be a sequence, a dict of columns or a data frame, not "
+            f"{type(values).__name__}. To open a file, use read(path)."
+        )
+    if isinstance(values, range):
+        return np.arange(values.start, values.stop, values.step)
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.tolist()
+    if isinstance(values, np.ndarray):
+        return np.atleast_1d(values)
+    if hasattr(values, "dtype") or hasattr(values, "to_pylist"):
+        return values
+    values = list(values)
+    try:
+        array = np.asarray(values) if values and not isinstance(values[0], str) else None
+    except ValueError:
+        raise InputError(f"{name} has items of different shapes.") from None
+    return array if array is not None and array.dtype.kind in "fiub" else values
+
+
+def _converted(column: Any, name: str) -> Any:
+    if hasattr(column, "to_native"):
+        column = column.to_native()
+    if isinstance(getattr(column, "dtype", None), np.dtype):
+        column = np.asarray(column)
+        if column.dtype.kind in "fiub":
+            return column
+        if column.dtype.kind in "OU":
+            column = column.tolist()
+    import polars as pl
+
+    if isinstance(column, pl.Series):
+        series = column
+    else:
+        try:
+            series = _series(column)
+        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"The column {name!r} cannot be read: {error}") from None
+    if series.dtype.is_nested() or series.dtype.is_object():
+        raise InputError(f"The column {name!r} holds {series.dtype}, not numbers or labels.")
+    return series
+
+
+def _series(column: Any) -> Any:
+    import polars as pl
+
+    if not isinstance(column, list):
+        try:
+            return pl.Series(column)
+        except (TypeError, ValueError, ImportError):  # pandas' own types, such as intervals
+            return _series([v if v is None else _plain(v) for v in column.tolist()])
+    try:
+        return pl.Series(column)
+    except TypeError:  # mixed types, or NaN as the missing label
+        return pl.Series([_plain(value) for value in column], strict=False)
+
+
+def _plain(value: object) -> object:
+    """None for each library's way of saying "missing", and text for unknown objects."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+        return None
+    return value if isinstance(value, str | int | float) else str(value)
