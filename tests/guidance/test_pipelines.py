@@ -49,7 +49,7 @@ def runner(torch, pipeline, inputs):
     def run(**options):
         generator = torch.Generator().manual_seed(1)
         images = pipeline(num_inference_steps=4, generator=generator, **inputs | options).images
-        return images.cpu().numpy()
+        return torch.as_tensor(images).cpu().numpy()
 
     pipeline.set_progress_bar_config(disable=True)
     return run
