@@ -56,7 +56,9 @@ def as_numbers(values: Any, name: str) -> NDArray[Any]:
     """View the values as an array of real numbers, of whatever precision they have."""
     try:
         array = np.asarray(values)
-        return array if array.dtype.kind in "fiub" else array.astype(np.float64, casting=_cast(array))
+        return (
+            array if array.dtype.kind in "fiub" else array.astype(np.float64, casting=_cast(array))
+        )
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers ({error}).") from None
 
@@ -76,7 +78,9 @@ def as_weights(values: Any, name: str, length: int | None = None) -> NDArray[np.
                 f"{name} has {where.sum():,} {fault} value(s), the first at position "
                 f"{where.argmax()}. Weights must be finite and at least 0."
             )
-    raise InputError(f"{name} must have a positive, finite sum: it is empty, all zero or too large.")
+    raise InputError(
+        f"{name} must have a positive, finite sum: it is empty, all zero or too large."
+    )
 
 
 def _cast(array: NDArray[Any]) -> Any:

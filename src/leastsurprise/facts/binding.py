@@ -1,4 +1,4 @@
-"""Check a row-by-row expression against the data, and spell its names and labels as the data does."""
+"""Check a row-by-row expression against the data, and give its names the data's spelling."""
 
 import numpy as np
 
@@ -44,7 +44,9 @@ class Binder:
             case Name(name):
                 name = self.columns.resolve(name)
                 if self.columns.kind(name) == "time":
-                    raise InputError(f"{name!r} holds dates. Compare it, as in {name} >= '2020-01-31'.")
+                    raise InputError(
+                        f"{name!r} holds dates. Compare it, as in {name} >= '2020-01-31'."
+                    )
                 if self.columns.kind(name) == "text":
                     self.columns.numbers(name)  # refuses, with examples of the text
                 return Name(name)
@@ -81,7 +83,9 @@ class Binder:
                 values = self.source.distinct({(name := self.columns.resolve(name)): [None]})[name]
                 if all(fold(value) in (0, 1) for value in values):
                     return Member(name, tuple(value for value in values if fold(value)))
-        raise InputError(f"{show(node)} is not true or false. Compare it with a value, as in x > 3.")
+        raise InputError(
+            f"{show(node)} is not true or false. Compare it with a value, as in x > 3."
+        )
 
     def _compare(self, op: str, left: Node, right: Node) -> Node:
         if isinstance(left, Number | Text) and isinstance(right, Name):
@@ -107,8 +111,14 @@ class Binder:
                 f"{show(Op(op, (left, right)))}"
             )
         if isinstance(right, Name) and self.columns.kind(right.name) != "text":
-            raise InputError(f"{name!r} holds text and {right.name!r} does not, so they never match.")
-        same = Op("same", (Name(name), right)) if isinstance(right, Name) else self._member(name, right)
+            raise InputError(
+                f"{name!r} holds text and {right.name!r} does not, so they never match."
+            )
+        same = (
+            Op("same", (Name(name), right))
+            if isinstance(right, Name)
+            else self._member(name, right)
+        )
         return same if op == "=" else Op("not", (same,))
 
     def _name_or_truth(self, node: Name, beside: str) -> Node:
@@ -118,7 +128,9 @@ class Binder:
             if node.name.lower() in ("true", "false"):
                 return Number(float(node.name.lower() == "true"))
             if self.columns.kind(beside) == "text":
-                raise InputError(f"{error} If it is a label, put it in quotes: '{node.name}'.") from None
+                raise InputError(
+                    f"{error} If it is a label, put it in quotes: '{node.name}'."
+                ) from None
             raise
 
     def _member(self, name: str, label: Number | Text) -> Member:

@@ -95,7 +95,9 @@ def _check_operators(operators: list[str]) -> None:
         raise InputError("'!=' between statistics has no nearest solution. Write '<=' or '>='.")
     if strict := {"<", ">"}.intersection(operators):
         op = min(strict)
-        raise InputError(f"A strict '{op}' between statistics has no nearest solution. Write '{op}='.")
+        raise InputError(
+            f"A strict '{op}' between statistics has no nearest solution. Write '{op}='."
+        )
     if len(set(operators)) > 1:
         raise InputError("A chain must use one operator throughout. Split it into separate facts.")
 

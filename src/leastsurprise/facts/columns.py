@@ -13,6 +13,9 @@ import numpy as np
 from leastsurprise.errors import InputError, listing, suggestion
 from leastsurprise.facts.labels import Spellings
 from leastsurprise.solver.blocks import Flags, Floats, Ints
+from leastsurprise.solver.threads import parallel_map
+
+_MANY_ROWS = 50_000
 
 Kind = Literal["number", "text", "time"]
 ValueLabels = Mapping[str, Mapping[Any, str]]
@@ -55,6 +58,7 @@ class Columns:
             raise InputError(f"The columns differ in length: {lengths}.")
         self.height = next(iter(lengths.values()), 0)
         self._factors: dict[str, Factor] = {}
+        self._guesses: dict[str, Factor] = {}
 
     def with_column(self, name: str, values: Floats) -> "Columns":
         """These columns and one more, which only the library's own facts use."""
@@ -75,7 +79,7 @@ class Columns:
         hint = suggestion(name, self.names) or f" There are {listing(self.names)}."
         raise InputError(f"There is no column named {name!r}.{hint}")
 
-    def _column(self, name: str) -> Any:
+    def series(self, name: str) -> Any:
         """A numeric NumPy array or a Polars series."""
         column = self._cells[name]
         if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
@@ -84,7 +88,7 @@ class Columns:
         return column
 
     def kind(self, name: str) -> Kind:
-        column = self._column(name)
+        column = self.series(name)
         if isinstance(column, np.ndarray):
             return "number"
         import polars as pl
@@ -95,7 +99,7 @@ class Columns:
 
     def array(self, name: str) -> np.ndarray[Any, Any]:
         """The column as NumPy would hold it; missing numbers are NaN."""
-        column = self._column(name)
+        column = self.series(name)
         if isinstance(column, np.ndarray):
             return column
         if self.kind(name) == "number" and not column.dtype.is_float():
@@ -108,7 +112,7 @@ class Columns:
         if self.kind(name) == "time":
             import polars as pl
 
-            column = self._column(name)
+            column = self.series(name)
             if column.dtype == pl.Datetime:
                 column = column.dt.replace_time_zone(None)
             return np.asarray(column.cast(pl.Datetime("us")).dt.epoch("us").cast(float).to_numpy())
@@ -120,7 +124,7 @@ class Columns:
     def missing(self, name: str) -> Flags:
         if self.kind(name) == "number":
             return np.isnan(self.numbers(name))
-        return np.asarray(self._column(name).is_null().to_numpy())
+        return np.asarray(self.series(name).is_null().to_numpy())
 
     def factor(self, name: str) -> Factor:
         """The column as codes, with exactly the values that occur, in order."""
@@ -129,45 +133,44 @@ class Columns:
                 values, codes = np.unique(self.array(name), return_inverse=True)
                 self._factors[name] = Factor(codes, values[values == values].tolist())
             else:
-                column = self._column(name)
+                column = self.series(name)
                 labels = column.drop_nulls().unique().sort().cast(str).to_list()
-                self._factors[name] = Factor(_encode({name: (column, labels)})[name][0], labels)
+                self._factors[name] = Factor(_encode(column, labels)[0], labels)
         return self._factors[name]
 
     def factors(self, expected: Mapping[str, Sequence[object]]) -> dict[str, Factor]:
         """Text columns as codes. Guessing their values saves a search: a column that holds only
         expected values gets the expected list, whether or not each occurs.
         """
-        guesses = {
-            name: (self._column(name), list(labels))
-            for name, labels in expected.items()
-            if name not in self._factors and all(isinstance(label, str) for label in labels)
-        }
-        encoded = _encode(guesses) if guesses else {}
-        return {
-            name: Factor(encoded[name][0], guesses[name][1])
-            if name in encoded and encoded[name][1]
-            else self.factor(name)
-            for name in expected
-        }
+        names = list(expected)
+        run = parallel_map if self.height > _MANY_ROWS else map
+        return dict(zip(names, run(lambda name: self._guessed(name, expected[name]), names)))
+
+    def _guessed(self, name: str, expected: Sequence[object]) -> Factor:
+        labels = list(expected)
+        if name in self._guesses and self._guesses[name].values == labels:
+            return self._guesses[name]
+        if name not in self._factors and all(isinstance(label, str) for label in labels):
+            codes, complete = _encode(self.series(name), labels)
+            if complete:
+                self._guesses[name] = Factor(codes, labels)
+                return self._guesses[name]
+        return self.factor(name)
 
 
-def _encode(columns: Mapping[str, tuple[Any, list[Any]]]) -> dict[str, tuple[Ints, bool]]:
-    """For each column and its labels: the codes, and whether every cell present has one."""
+def _encode(column: Any, labels: list[Any]) -> tuple[Ints, bool]:
+    """The index of each cell's label, and whether every cell that is present has one."""
     import polars as pl
 
-    def coded(column: Any, labels: list[Any]) -> tuple[Ints, bool]:
-        if not (column.dtype == pl.Enum and column.dtype.categories.to_list() == labels):
-            column = column if column.dtype == pl.String else column.cast(pl.String)
-            known = column.cast(pl.Enum(labels), strict=False)
-        else:
-            known = column
-        codes = known.to_physical()
-        if codes.null_count():
-            codes = codes.cast(pl.UInt32).fill_null(len(labels))
-        return codes.to_numpy(), known.null_count() == column.null_count()
-
-    return {name: coded(*pair) for name, pair in columns.items()}
+    known = column
+    if not (column.dtype == pl.Enum and column.dtype.categories.to_list() == labels):
+        if column.dtype not in (pl.String, pl.Enum, pl.Categorical):
+            known = column.cast(pl.String)
+        known = known.cast(pl.Enum(labels), strict=False)
+    codes = known.to_physical()
+    if codes.null_count():
+        codes = codes.cast(pl.UInt32).fill_null(len(labels))
+    return codes.to_numpy(), known.null_count() == column.null_count()
 
 
 def _variables(data: Any) -> tuple[Any, dict[str, Any]]:

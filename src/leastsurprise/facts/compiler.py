@@ -104,7 +104,9 @@ class Compiler:
         if self.missing == "error":
             return Scope(bound)
         nodes = expressions if bound is None else (*expressions, bound)
-        return Scope(bound, tuple(n for n in nodes if any(map(self.source.has_missing, names_in(n)))))
+        return Scope(
+            bound, tuple(n for n in nodes if any(map(self.source.has_missing, names_in(n))))
+        )
 
     def _share(self, node: Node, call: Op) -> float:
         share = self.statistic(node)
@@ -122,7 +124,9 @@ class Compiler:
         return Op(node.op, tuple(map(self._with_priors, node.args)), node.call)
 
 
-def measure(text: str, source: Source, missing: str = "error", prior: Source | None = None) -> float:
+def measure(
+    text: str, source: Source, missing: str = "error", prior: Source | None = None
+) -> float:
     """The value of a statistic, given as text, under the source's weights."""
     before = None if prior is None else Compiler(prior, missing).measure
     return Compiler(source, missing, prior=before).measure(parse(text))
@@ -158,7 +162,9 @@ def _unknown(name: str) -> InputError:
     hint = suggestion(usual.get(name, name), [*WORDS, *FUNCTIONS, "prior"])
     if name in ("prior", "normal"):
         hint = " Write prior(mean(x)), or mean(x) ~ normal(4, 0.1)."
-    return InputError(f"There is no statistic {name}(...).{hint or ' There are ' + ', '.join(WORDS)}")
+    return InputError(
+        f"There is no statistic {name}(...).{hint or ' There are ' + ', '.join(WORDS)}"
+    )
 
 
 def _check_percentages(node: Op) -> None:

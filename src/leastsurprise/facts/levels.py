@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 from typing import Any
 
@@ -63,7 +64,9 @@ class NumberLevels:
         return codes.astype(np.min_scalar_type(len(self.labels))).take(place)
 
 
-def match_text(name: str, labels: Sequence[object], values: Sequence[Any], columns: Columns) -> TextLevels:
+def match_text(
+    name: str, labels: Sequence[object], values: Sequence[Any], columns: Columns
+) -> TextLevels:
     """Match labels to the column's values. A label that the data has is never read as more."""
     if values == list(labels):
         return TextLevels(name, tuple(labels), {label: i for i, label in enumerate(labels)})
@@ -105,7 +108,7 @@ def match_numbers(name: str, labels: Sequence[object], columns: Columns) -> Numb
         return [band] if (band := _band(label)) else []
 
     found = sorted({(*span, i) for i, label in enumerate(labels) for span in intervals(label)})
-    for (_, high, first), (low, _, second) in zip(found, found[1:]):
+    for (_, high, first), (low, _, second) in pairwise(found):
         if low <= high:
             raise _overlap(name, labels[first], labels[second])
     lows, highs, owners = np.array(found, float).reshape(-1, 3).T
@@ -133,7 +136,10 @@ def _parts(label: object) -> list[str]:
 
 
 def _band(label: object) -> tuple[float, float] | None:
-    if not (isinstance(label, str) and (ends := re.fullmatch(r"\s*(.*?)\s*(?:\.\.|…)\s*(.*?)\s*", label))):
+    if not (
+        isinstance(label, str)
+        and (ends := re.fullmatch(r"\s*(.*?)\s*(?:\.\.|…)\s*(.*?)\s*", label))
+    ):
         return None
     low, high = fold(ends[1]) if ends[1] else -inf, fold(ends[2]) if ends[2] else inf
     if not (isinstance(low, int | float) and isinstance(high, int | float)):

@@ -58,7 +58,9 @@ class Likelihood:
             value, signed = getattr(self, option), option == "expected"
             if value is None and option in ("budget", "expected"):
                 continue
-            if not (isinstance(value, Real) and math.isfinite(value) and (signed or float(value) >= 0)):
+            if not (
+                isinstance(value, Real) and math.isfinite(value) and (signed or float(value) >= 0)
+            ):
                 wanted = "a finite number" + ("" if signed else " that is not negative")
                 raise InputError(f"{option} must be {wanted}, not {value!r}.")
         if self.expected is not None and (self.budget is not None or self.gamma != 1):
@@ -76,7 +78,9 @@ class Likelihood:
         if alive is not None:
             values = np.where(alive, values, -math.inf)
         if not values.max(initial=0.0) < math.inf:
-            word, bad = ("NaN", np.isnan(values)) if np.isnan(values).any() else ("+inf", values > 0)
+            word, bad = (
+                ("NaN", np.isnan(values)) if np.isnan(values).any() else ("+inf", values > 0)
+            )
             bad &= ~np.isfinite(values)
             raise InputError(
                 f"The log-likelihood is {word} at {bad.sum():,} of {rows:,} points"
@@ -101,13 +105,15 @@ class Likelihood:
         except ValueError:  # some built-in functions have no signature
             return [variables[name] for name in variables], {}
         plain = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-        if len(variables) == 1 and parameters and not any(p.name in variables for p in plain):
-            if parameters[0].kind is not inspect.Parameter.VAR_KEYWORD:
-                return [variables[name] for name in variables], {}
+        by_place = parameters and parameters[0].kind < inspect.Parameter.KEYWORD_ONLY
+        if len(variables) == 1 and by_place and not any(p.name in variables for p in plain):
+            return [variables[name] for name in variables], {}
         for p in plain:
             if p.default is p.empty and p.name not in variables:
                 hint = suggestion(p.name, variables) or f" There are {listing(variables)}."
-                raise InputError(f"The log-likelihood takes {p.name!r}, which is no variable.{hint}")
+                raise InputError(
+                    f"The log-likelihood takes {p.name!r}, which is no variable.{hint}"
+                )
         everything = any(p.kind is p.VAR_KEYWORD for p in parameters)
         names = variables if everything else [p.name for p in plain if p.name in variables]
         return [], {name: variables[name] for name in names}
@@ -115,4 +121,6 @@ class Likelihood:
     def _example(self, variables: Mapping[str, Any], row: int) -> str:
         if not callable(self.loglik):
             return f", the first at position {row}"
-        return ", such as " + ", ".join(f"{name} = {variables[name][row]}" for name in list(variables)[:4])
+        return ", such as " + ", ".join(
+            f"{name} = {variables[name][row]}" for name in list(variables)[:4]
+        )

@@ -17,7 +17,7 @@ from leastsurprise.solver.blocks import Floats
 KEEP = "keep"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Margin:
     """One margin as it was given. A kept level's target is NaN."""
 

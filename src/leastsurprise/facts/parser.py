@@ -29,7 +29,10 @@ _HINTS = [
     (r"\[", "Write choices in round brackets: x in ('A', 'B')."),
     (r",\s*\d", "Write numbers with a decimal point and no thousands separator."),
     (r"=?[<>]", "Write '<=', '>=' or '!='."),
-    (r"[^\W\d]", "Is an operator missing? Labels go in 'quotes', and names with spaces in `backticks`."),
+    (
+        r"[^\W\d]",
+        "Is an operator missing? Labels go in 'quotes', and names with spaces in `backticks`.",
+    ),
 ]
 
 
@@ -156,7 +159,9 @@ class _Build(Transformer[Token, Node]):
         return links[0] if len(links) == 1 else Op("chain", tuple(links))
 
     def added(self, parts: list[Any]) -> Node:
-        return Op("+", (parts[0], *(self.signed(parts[i : i + 2]) for i in range(1, len(parts), 2))))
+        return Op(
+            "+", (parts[0], *(self.signed(parts[i : i + 2]) for i in range(1, len(parts), 2)))
+        )
 
     def multiplied(self, parts: list[Any]) -> Node:
         return Op(_spelled(parts[1]), (parts[0], parts[2]))

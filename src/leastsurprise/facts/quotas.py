@@ -47,7 +47,9 @@ class Quota:
         if levels.all():
             return
         if not levels.any():
-            raise empty_condition(self.coder.scope) if self.coder.scope else self._no_rows(0, source)
+            raise (
+                empty_condition(self.coder.scope) if self.coder.scope else self._no_rows(0, source)
+            )
         if (empty := np.flatnonzero((levels == 0) & (self.shares > 0))).size:
             raise self._no_rows(empty, source)
 

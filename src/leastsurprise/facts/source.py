@@ -11,6 +11,7 @@ from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.features import Features
 from leastsurprise.facts.terms import Reading, Scope, refuse
 from leastsurprise.facts.tree import Node
+from leastsurprise.resampling import normalise
 from leastsurprise.solver.blocks import Flags, Floats
 from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.rows import ArrayRows, Rows
@@ -68,17 +69,22 @@ class Table:
     prior : array, optional
         Weights on any scale. Equal by default.
     log_prior : array, optional
-        Instead of `prior`, for weights beyond the range of floating point. They must be
-        normalised (or improper), and `total` is then 1.
+        Instead of `prior`, for weights beyond the range of floating point.
+    total : float
+        With `log_prior`, the sum of its exponentials; 1 will do for an improper prior.
     """
 
     def __init__(
-        self, columns: Columns, prior: Floats | None = None, log_prior: Floats | None = None
+        self,
+        columns: Columns,
+        prior: Floats | None = None,
+        log_prior: Floats | None = None,
+        total: float = 1.0,
     ) -> None:
         self.columns, self.prior, self.log_prior = columns, prior, log_prior
         self.height = columns.height
         self.weighted = prior is not None or log_prior is not None
-        self.total = 1.0 if log_prior is not None else float(self.height)
+        self.total = total if log_prior is not None else float(self.height)
         if prior is not None:
             self.total = float(prior.sum())
 
@@ -95,16 +101,16 @@ class Table:
     def shares(self) -> Floats:
         """The prior as probabilities."""
         if self.log_prior is not None:
-            from leastsurprise.resampling import normalise
-
             return normalise(self.log_prior)[0]
-        return np.full(self.height, 1 / self.height) if self.prior is None else self.prior / self.total
+        return (
+            np.full(self.height, 1 / self.height) if self.prior is None else self.prior / self.total
+        )
 
     @property
     def extent(self) -> tuple[int, float, float]:
         if not self.weighted:
             return self.height, 1.0, 1.0
-        weights = self.shares if self.prior is None else self.prior
+        weights = self.shares * self.total if self.prior is None else self.prior
         weights = weights if self.alive is None else weights[self.alive]
         return len(weights), float(weights.min()), float(weights.max())
 

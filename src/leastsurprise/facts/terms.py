@@ -28,7 +28,9 @@ class Scope:
 
     def __str__(self) -> str:
         known = [f"{', '.join(names_in(*self.known))} is known"] if self.known else []
-        return " and ".join(([show(self.condition, 2 * len(known))] if self.condition else []) + known)
+        return " and ".join(
+            ([show(self.condition, 2 * len(known))] if self.condition else []) + known
+        )
 
 
 class Power(NamedTuple):
@@ -41,7 +43,7 @@ class Power(NamedTuple):
 
 @dataclass(frozen=True)
 class Term:
-    """A product of powers inside a scope, and 0 outside it. With no powers, the scope's indicator."""
+    """A product of powers inside a scope, and 0 outside it. With none, the scope's indicator."""
 
     powers: tuple[Power, ...]
     scope: Scope = Scope()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from leastsurprise.errors import InputError
+from leastsurprise.errors import Error, InputError
 from leastsurprise.information import as_numbers, as_weights
 from leastsurprise.solver.blocks import Block, Dense, Floats, Sparse
 from leastsurprise.solver.constraints import Constraints
@@ -61,13 +61,26 @@ def solve(
     try:
         found = project(rows, constraints)
     except Unreachable as proof:
-        from leastsurprise.solver.conflicts import explain_arrays
-
-        raise explain_arrays(rows, constraints, proof, low, high, centre) from None
+        raise _explained(rows, constraints, proof.direction, centre) from None
     probabilities = rows.each(found.tilt.weights)
     probabilities /= rows.total
     probabilities.flags.writeable = found.multipliers.flags.writeable = False
     return Solution(probabilities, found.multipliers, max(found.kl, 0.0))
+
+
+def _explained(rows: ArrayRows, constraints: Constraints, proof: Floats, centre: Floats) -> Error:
+    from leastsurprise.solver.conflicts import Conflict, Member, between, infeasible
+    from leastsurprise.solver.ranges import Ratio
+
+    lower, upper = constraints.lower + centre, constraints.upper + centre
+    members = [Member(f"feature {j}", np.array([j])) for j in range(rows.width)]
+    conflict = Conflict(rows, constraints, members, proof)
+    culprit = max(conflict.members, key=conflict.weight)
+    (j,) = culprit.constraints
+    low, high = conflict.reach(culprit, Ratio(1.0 * (np.arange(rows.width) == j), None, centre[j]))
+    finding = between(f"the mean of {culprit.text}", low, high, np.clip(low, lower[j], upper[j]))
+    remedy = f"Its limits are {lower[j]:.12g} and {upper[j]:.12g}; widen them, or another's."
+    return infeasible(conflict.members, culprit, finding, remedy)
 
 
 def _block(features: Any) -> tuple[Block, Floats]:

@@ -161,7 +161,7 @@ class _Group:
 
 @lru_cache(maxsize=64)
 def _grouping(sizes: tuple[int, ...], limit: int) -> tuple[_Group, ...]:
-    """Pack the columns into few groups of at most `limit` fused codes (first fit, largest first)."""
+    """Pack the columns, largest first, into few groups of at most `limit` fused codes."""
     packs: list[list[int]] = []
     for column in sorted(range(len(sizes)), key=lambda c: -sizes[c]):
         fitting = (p for p in packs if prod(sizes[c] for c in p) * sizes[column] <= limit)

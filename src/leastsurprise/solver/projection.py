@@ -10,7 +10,7 @@ from leastsurprise.solver import edges
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.dual import Dual
-from leastsurprise.solver.newton import Finish, Unreachable, minimise
+from leastsurprise.solver.newton import Finish, Start, Unreachable, minimise
 from leastsurprise.solver.rows import Rows
 from leastsurprise.solver.starts import begin
 from leastsurprise.solver.threads import one_blas_thread
@@ -29,6 +29,8 @@ class Projection:
         One a constraint; infinite for those that force rows to zero.
     finite : array
         The multipliers on the rows that are left, fit to start another solve.
+    spreads : array
+        The standard deviation of each constraint's feature where the solver began.
     means : array
         E_q[f], one a feature.
     kl : float
@@ -40,6 +42,7 @@ class Projection:
     tilt: Tilt
     multipliers: Floats
     finite: Floats
+    spreads: Floats
     means: Floats
     kl: float
     log_partition: float | None
@@ -81,7 +84,7 @@ def _project(
             break  # The targets were a hair inside the edge, so the last answer stands.
         miss = finish.miss
         if finish.solved:
-            answer = _conclude(dual, finish, [direction for direction, _ in found])
+            answer = _conclude(dual, start, finish, [direction for direction, _ in found])
         if not (zeros_allowed and dual.dense):
             break
         if finish.solved and not edges.looks_like_edge(dual, start, finish, guess is not None):
@@ -100,7 +103,7 @@ def _project(
     )
 
 
-def _conclude(dual: Dual, finish: Finish, directions: list[Floats]) -> Projection:
+def _conclude(dual: Dual, start: Start, finish: Finish, directions: list[Floats]) -> Projection:
     found, count = finish.point.evaluation, len(dual.given)
     tilt = dual.tilt(finish.point.multipliers)
     multipliers = finite = finish.point.multipliers[:count]
@@ -120,4 +123,6 @@ def _conclude(dual: Dual, finish: Finish, directions: list[Floats]) -> Projectio
             for direction in reversed(directions):
                 multipliers = np.where(direction == 0, multipliers, np.copysign(np.inf, direction))
     means = found.means[: dual.rows.width]
-    return Projection(tilt, multipliers, finite, means, found.kl, log_partition)
+    return Projection(
+        tilt, multipliers, finite, start.scale[:count], means, found.kl, log_partition
+    )

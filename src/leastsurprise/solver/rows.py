@@ -7,6 +7,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial, reduce
+from itertools import pairwise
 from math import inf, log, nan
 from typing import NamedTuple, TypeVar
 
@@ -139,9 +140,9 @@ class ArrayRows(Rows):
     def _batches(self) -> list[list[Chunk]]:
         count = -(-self.height // self.chunk_rows)
         edges = np.linspace(0, self.height, count + count % 2 + 1).astype(int).tolist()
-        chunks = [self.whole.take(slice(a, b)) for a, b in zip(edges, edges[1:]) if b > a]
+        chunks = [self.whole.take(slice(a, b)) for a, b in pairwise(edges) if b > a]
         ends = np.linspace(0, len(chunks), min(_BATCHES, len(chunks)) + 1).astype(int)
-        return [chunks[a:b] for a, b in zip(ends, ends[1:])]
+        return [chunks[a:b] for a, b in pairwise(ends)]
 
     def fold(
         self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]

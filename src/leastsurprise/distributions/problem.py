@@ -1,0 +1,149 @@
+"""Facts in words and margins, compiled against a source and solved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from math import inf
+
+import numpy as np
+
+from leastsurprise.distributions.demands import Demands
+from leastsurprise.distributions.options import Options
+from leastsurprise.errors import InputError, NotConverged
+from leastsurprise.facts.claims import Claim, compile_fact
+from leastsurprise.facts.compiler import Compiler, check_conditions
+from leastsurprise.facts.features import Features
+from leastsurprise.facts.margins import Margins
+from leastsurprise.facts.quotas import compile_margins, read_targets
+from leastsurprise.facts.source import Source, means_of
+from leastsurprise.facts.statistic import constant
+from leastsurprise.facts.tree import Node
+from leastsurprise.report.summary import Table
+from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.newton import Unreachable
+from leastsurprise.solver.projection import Projection, project
+from leastsurprise.solver.rows import ArrayRows, Rows
+from leastsurprise.solver.tilt import Bounds
+
+MOST_FACTS = 5_000  # in words; a margin's levels do not count
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A verified solution, with the demands that it meets and what its report should add."""
+
+    demands: Demands
+    projection: Projection
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    tables: tuple[Table, ...] = ()
+
+
+class Problem:
+    """Everything about an update but its likelihoods.
+
+    Parameters
+    ----------
+    prior : callable, optional
+        The value of a tree inside ``prior(...)``, if the source's own would not do.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        facts: Sequence[str | Margins],
+        options: Options,
+        prior: Callable[[Node], float] | None = None,
+    ) -> None:
+        texts = list(dict.fromkeys(fact for fact in facts if isinstance(fact, str)))
+        if len(texts) > MOST_FACTS:
+            raise InputError(
+                f"An update takes at most {MOST_FACTS:,} facts in words, and this has "
+                f"{len(texts):,}. State shares of levels as Margins, which has no such limit."
+            )
+        margins = [m for fact in facts if isinstance(fact, Margins) for m in fact.margins]
+        shares, counted, self.notes = read_targets(margins)
+        self.source, self.options = source, options
+        self.population = options.population or counted or self._default_population(texts)
+        self.compiler = Compiler(source, options.missing, constant(self.population), prior)
+        self.quotas = compile_margins(margins, shares, self.compiler)
+        strength = options.prior_strength
+        self.claims = [c for text in texts for c in compile_fact(text, self.compiler, strength)]
+        self.named_bounds = options.bounds(source, self.population)
+        self.bounds = (
+            reduce(Bounds.__and__, self.named_bounds.values()) if self.named_bounds else None
+        )
+
+    def _default_population(self, texts: list[str]) -> float:
+        counted = None
+        if any("count" in text or "total" in text for text in texts):
+            from leastsurprise.distributions.population import counted_population
+
+            counted = counted_population(self.source, texts, self.options.missing)
+        return counted or self.source.total
+
+    def prepare(self, claims: Sequence[Claim]) -> tuple[Features, Rows, Floats]:
+        """The features of the margins and these claims, their rows, and their prior means."""
+        statistics = [limit.statistic for claim in claims for limit in claim.limits]
+        features = Features(
+            (term for statistic in statistics for term in statistic.terms),
+            [quota.coder for quota in self.quotas],
+        )
+        rows = self.source.rows(features)
+        before = means_of(rows)
+        prior = features.by_term(before)
+        for statistic in statistics:
+            check_conditions(statistic, prior)
+        for quota, start in zip(self.quotas, features.starts):
+            quota.check(before[start : start + quota.coder.size], self.source)
+        return features, rows, before
+
+    @cached_property
+    def _linear(self) -> tuple[Rows, Demands]:
+        features, rows, before = self.prepare(self.claims)
+        return rows, Demands(features, self.quotas, self.claims, before)
+
+    def solve(self, offset: Floats | None = None, guess: Floats | None = None) -> Solved:
+        """Meet the facts. `offset` adds to each row's log weight, and needs rows in memory."""
+        if not all(limit.linear for claim in self.claims for limit in claim.limits):
+            from leastsurprise.distributions.nonlinear import solve_nonlinear
+
+            return solve_nonlinear(self, offset)
+        rows, demands = self._linear
+        return Solved(demands, self.meet(with_offset(rows, offset), demands, guess))
+
+    def meet(self, rows: Rows, demands: Demands, guess: Floats | None = None) -> Projection:
+        """Solve linear demands and verify the facts, or explain why they conflict."""
+        proof = None
+        try:
+            found = project(rows, demands.constraints, self.bounds, guess)
+            if not demands.emptied(found.means):
+                if text := demands.unmet(found.means, found.spreads):
+                    raise NotConverged(
+                        f"This could not be met to full precision, since its condition or "
+                        f"denominator is left almost nothing: {text}"
+                    )
+                return found
+        except Unreachable as error:
+            proof = error.direction
+        from leastsurprise.distributions.explanation import explain
+
+        raise explain(rows, demands, self.named_bounds, proof)
+
+    def rows_for(self, features: Features) -> Rows:
+        """The source's rows with these features, reusing those of the solve if it can."""
+        if "_linear" in vars(self) and self._linear[1].features is features:
+            return self._linear[0]
+        return self.source.rows(features)
+
+
+def with_offset(rows: Rows, offset: Floats | None) -> Rows:
+    """The same rows, with something added to their log weights."""
+    if offset is None:
+        return rows
+    assert isinstance(rows, ArrayRows)
+    whole = rows.whole
+    if whole.offset is not None:
+        offset = np.where(whole.offset > -inf, whole.offset + offset, -inf)
+    return ArrayRows(Chunk(whole.blocks, whole.prior, offset), rows.total)

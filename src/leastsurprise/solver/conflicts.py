@@ -1,0 +1,158 @@
+"""Explain why constraints cannot be met: which few conflict, and how far one of them can go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import floor, inf, isfinite, log10
+
+import numpy as np
+
+from leastsurprise import progress
+from leastsurprise.errors import Infeasible
+from leastsurprise.solver.blocks import Floats, Ints
+from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.constraints import Constraints
+from leastsurprise.solver.dual import Dual
+from leastsurprise.solver.newton import Unreachable, minimise
+from leastsurprise.solver.ranges import Ratio, reachable
+from leastsurprise.solver.rows import ArrayRows, Rows
+from leastsurprise.solver.starts import begin
+from leastsurprise.solver.threads import one_blas_thread
+from leastsurprise.solver.tilt import Bounds, Tilt
+
+_FEW_ROWS = 20_000
+_MOST_ROUNDS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """Something that a user could drop: a fact or margin with its constraints, or a bound."""
+
+    text: str
+    constraints: Ints
+    bounds: Bounds | None = None
+
+
+class Conflict:
+    """Shrinks a set of members that cannot hold together to a minimal one.
+
+    Attributes
+    ----------
+    members : list of Member
+        Without any one of them, the rest can hold.
+    proof : array
+        A direction that refutes them, one number a constraint.
+    """
+
+    def __init__(
+        self, rows: Rows, constraints: Constraints, members: Sequence[Member], proof: Floats
+    ) -> None:
+        self.rows, self.constraints, self.proof = rows, constraints, proof
+        self._working: Chunk | None = None
+        with np.errstate(all="ignore"), one_blas_thread():
+            self._scale = begin(Dual(rows, constraints)).scale if len(constraints) else proof
+            needed = self._shrink(list(members))
+        self.members = [member for member in members if member in needed]
+
+    def weight(self, member: Member) -> float:
+        """How much of the proof rests on a member."""
+        return float(np.abs(self.proof * self._scale)[member.constraints].sum())
+
+    def reach(self, member: Member, ratio: Ratio) -> tuple[float, float]:
+        """The least and greatest value of a statistic, given the members other than this one."""
+        others = [other for other in self.members if other is not member]
+        with np.errstate(all="ignore"), one_blas_thread():
+            return reachable(self._dual(others)[0], ratio)
+
+    def _shrink(self, doubtful: list[Member]) -> list[Member]:
+        """Try to drop the least important members, in batches that grow while that succeeds."""
+        needed: list[Member] = []
+        batch = max(len(doubtful) // 2, 1)
+        while doubtful:
+            progress.advance("Finding the conflict")
+            # Bounds go first, since without them every later test is quicker.
+            doubtful.sort(key=lambda m: self.weight(m) if m.bounds is None else -inf)
+            batch = 1 if doubtful[0].bounds is not None else min(batch, len(doubtful))
+            if self._refuted(needed + doubtful[batch:]):
+                del doubtful[:batch]
+                batch *= 2
+            elif batch == 1:
+                needed.append(doubtful.pop(0))
+            else:
+                batch //= 2
+        return needed
+
+    def _dual(self, members: list[Member]) -> tuple[Dual, Ints]:
+        keep = np.concatenate([np.arange(0), *(member.constraints for member in members)])
+        limits = [member.bounds for member in members if member.bounds is not None]
+        bounds = reduce(Bounds.__and__, limits) if limits else None
+        return Dual(self.rows, self.constraints.subset(keep, self.rows.width), bounds), keep
+
+    def _refuted(self, members: list[Member]) -> bool:
+        dual, keep = self._dual(members)
+        few = dual.bounds is None and dual.dense and self.rows.height > _FEW_ROWS
+        if not len(keep) and dual.bounds is None:
+            return False
+        proof = self._on_few_rows(dual, self._scale[keep]) if few else _refutation(dual)
+        if proof is not None:
+            self.proof = np.zeros(len(self.constraints))
+            self.proof[keep] = proof
+        return proof is not None
+
+    def _on_few_rows(self, dual: Dual, scale: Floats) -> Floats | None:
+        """What some rows can meet, all can. A proof for some is checked on all, and the rows that
+        break it join the few.
+        """
+        count = 4 * len(self.constraints) + 100
+        if self._working is None:
+            self._working = self.rows.sample(4 * count)
+        for _ in range(_MOST_ROUNDS):
+            offset = self._working.offset
+            alive = None if offset is None else np.where(offset > -inf, 0.0, -inf)
+            few = ArrayRows(Chunk(self._working.blocks, None, alive).loaded())
+            if (proof := _refutation(Dual(few, dual.given))) is None:
+                return None
+            if dual.refutes(proof, 1e-11 * scale) is not None:
+                return proof
+            extremes = self.rows.extreme_rows(Tilt(dual.given.on_features(proof)), count)
+            self._working = self._working.stacked(extremes)
+        return _refutation(dual)
+
+
+def _refutation(dual: Dual) -> Floats | None:
+    try:
+        minimise(dual, begin(dual))
+    except Unreachable as proof:
+        return proof.direction
+    return None
+
+
+def infeasible(members: Sequence[Member], culprit: Member, finding: str, remedy: str) -> Infeasible:
+    """Word a conflict. `finding` says what the culprit can reach, given the others."""
+    texts = list(dict.fromkeys(member.text for member in members))
+    bounded = any(member.bounds is not None for member in members)
+    what = "facts and bounds" if bounded else "facts"
+    head = f"These {what} cannot {'both' if len(texts) == 2 else 'all'} hold:"
+    given = "Given the others, "
+    if len(texts) == 1:
+        head, given = f"This {'bound' if bounded else 'fact'} cannot hold:", "With any weights, "
+    elif len(texts) == 2:
+        given = f"Given the {'second' if culprit.text == texts[0] else 'first'}, "
+    lines = [
+        head,
+        *(f"  {text}" for text in texts),
+        *([given + finding] if finding else []),
+        remedy,
+    ]
+    return Infeasible("\n".join(lines), texts)
+
+
+def between(name: str, low: float, high: float, target: float) -> str:
+    """Say what range a statistic has, with enough digits to tell its ends from the target."""
+    gap = min(abs(target - low), abs(target - high), high - low or inf)
+    unit = min(gap / 10, max(high - low, gap) / 1000)
+    digits = -floor(log10(unit)) if isfinite(unit) and unit > 0 else 12
+    low, high = round(low, digits) + 0.0, round(high, digits) + 0.0
+    if low == high or high - low < 1e-6 * abs(target - low):
+        return f"{name} can only be {low:.15g}."
+    return f"{name} can only lie between {low:.15g} and {high:.15g}."
