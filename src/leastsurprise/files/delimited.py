@@ -1,0 +1,150 @@
+"""CSV, TSV and their relatives, in and out. Every cell is kept as the text that it was."""
+
+import codecs
+import csv
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from leastsurprise.errors import InputError
+from leastsurprise.files.header import HEAD_ROWS, column_names, find_header
+from leastsurprise.files.numbers import evident_mark
+from leastsurprise.files.reading import Reading, explaining
+from leastsurprise.files.table import Dialect, Table
+from leastsurprise.files.text import Text, read_text
+
+_DELIMITERS = [",", ";", "\t", "|"]
+_NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
+_TABBED = (".tsv", ".tab")
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 10_000
+_ROWS_A_WRITE = 100_000
+
+
+def read(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
+    """Read the table under the header that holds the wanted names."""
+    text = read_text(path, reading.encoding, f"Name its encoding with {reading.option('encoding')}")
+    with text.open() as lines:
+        sample = "".join(islice(lines, _SAMPLE_LINES))
+    line_end = "\r\n" if "\r\n" in sample else "\n"
+    dialect = Dialect(_delimiter(sample, path, reading), text.encoding, line_end)
+    # Polars reads neither a quote that comes after a space nor lines that end in a bare CR.
+    padded = f'{dialect.delimiter} "' in sample
+    regular = not padded and "\n" in sample
+
+    def records() -> Iterator[list[str]]:
+        return _records(text, dialect.delimiter, padded, path)
+
+    head = list(islice(records(), max(HEAD_ROWS, reading.header_row or 0)))
+    header = find_header(head, wanted, path, reading)
+    headings = column_names(head[header])
+    table = Table(path, pl.DataFrame(), reading, header + 2, headings=headings, loose=True)
+    lines_above = sum(1 + "".join(row).count("\n") for row in head[: header + 1])
+    cells = _quickly(text, dialect, lines_above, list(headings)) if regular else None
+    if cells is None:
+        cells = _row_by_row(islice(records(), header + 1, None), table)
+    notes = (f"{path.name} is read as Windows-1252.",) if text.encoding == "cp1252" else ()
+    decimal = reading.decimal or evident_mark(cells)
+    return replace(table, cells=cells, decimal=decimal, dialect=dialect, notes=notes)
+
+
+def write(table: Table, path: Path) -> None:
+    """Write the table as its source was saved, but for the delimiter that the name calls for."""
+    dialect = table.dialect or Dialect()
+    if path.suffix.lower() in _TABBED:
+        dialect = replace(dialect, delimiter="\t")
+    elif path.suffix.lower() == ".csv" and table.path.suffix.lower() in _TABBED:
+        dialect = replace(dialect, delimiter=",")
+    header = pl.DataFrame({name: [table.heading(name) or None] for name in table.cells.columns})
+
+    def spell(cells: pl.DataFrame, file: BinaryIO | None = None) -> str | None:
+        return cells.write_csv(
+            file,
+            include_header=False,
+            separator=dialect.delimiter,
+            line_terminator=dialect.line_end,
+            decimal_comma=table.decimal == ",",
+        )
+
+    encode = codecs.getincrementalencoder(dialect.encoding)().encode
+    with (
+        explaining("write", Path(path.name), pl.exceptions.PolarsError, UnicodeError),
+        path.open("wb") as file,
+    ):
+        file.write(encode(spell(header) or ""))
+        if dialect.encoding.startswith("utf-8"):
+            file.flush()
+            spell(table.cells, file)
+        else:
+            for rows in table.cells.iter_slices(_ROWS_A_WRITE):
+                file.write(encode(spell(rows) or ""))
+
+
+def _delimiter(sample: str, path: Path, reading: Reading) -> str:
+    option = reading.option("delimiter")
+    if reading.delimiter is not None:
+        given = _NAMED.get(reading.delimiter, reading.delimiter)
+        if len(given.encode()) != 1 or given in '"\r\n':
+            raise InputError(f"{option} takes one character or 'tab', not {given!r}.")
+        return given
+    present = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    if len(present) < 2:
+        return "".join(present) or ","
+    from clevercsv import Detector
+
+    whole_lines = sample[: sample.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
+    found = Detector().detect(whole_lines, delimiters=present)
+    if found is None:
+        raise InputError(f"Cannot tell what separates the cells of {path}. Say so with {option}")
+    return str(found.delimiter or ",")  # one column has no delimiter
+
+
+def _records(text: Text, delimiter: str, padded: bool, path: Path) -> Iterator[list[str]]:
+    start = 1
+    try:
+        with text.open() as lines:
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
+            for record in reader:
+                yield record
+                start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"Cannot read the row that starts on line {start} of {path}: {error}. "
+            'Close each quoted cell, and write a quote inside one as "".'
+        ) from error
+
+
+def _quickly(
+    text: Text, dialect: Dialect, lines_above: int, names: list[str]
+) -> pl.DataFrame | None:
+    """Read a well-formed body on every core; return None for one that is not."""
+    with suppress(pl.exceptions.PolarsError):
+        return pl.read_csv(
+            text.utf8,
+            glob=False,
+            has_header=False,
+            separator=dialect.delimiter,
+            skip_lines=lines_above,
+            schema=dict.fromkeys(names, pl.String),
+            missing_columns="insert",
+        )
+    return None
+
+
+def _row_by_row(records: Iterator[list[str]], table: Table) -> pl.DataFrame:
+    """Read a body with stray quotes or separators, or name the row that is past reading."""
+    width, reading = len(table.headings), table.reading
+    rows = []
+    for number, record in enumerate(records, table.first_row):
+        if any(cell.strip() for cell in record[width:]) and number not in reading.skip_rows:
+            raise InputError(
+                f"Row {number} of {table.path} has {len(record)} cells, but the header in row "
+                f"{table.first_row - 1} has {width}. Put quotes around a cell that holds the "
+                f"delimiter, or set {reading.option('delimiter')} or {reading.option('header_row')}"
+            )
+        rows.append([cell or None for cell in record[:width]] + [None] * (width - len(record)))
+    return pl.DataFrame(rows, schema=dict.fromkeys(table.headings, pl.String), orient="row")

@@ -1,0 +1,64 @@
+"""Find the header among the first rows of a sheet or text file, and name the columns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median_high
+
+from leastsurprise.errors import InputError
+from leastsurprise.facts.labels import fold
+from leastsurprise.files.reading import Reading
+
+HEAD_ROWS = 100
+
+Row = Sequence[str | None]
+
+
+def find_header(head: Sequence[Row], wanted: Sequence[str], path: Path, reading: Reading) -> int:
+    """Return the index of the first row that holds the wanted names.
+
+    Among rows that hold equally many, the first that spans the table wins, which passes over
+    titles, export details and rows of group names.
+    """
+    filled = {index: places for index, row in enumerate(head) if (places := _filled(row))}
+    if not filled:
+        raise InputError(f"{path} is empty.")
+    if reading.header_row is not None:
+        if reading.header_row - 1 not in filled:
+            raise InputError(
+                f"Row {reading.header_row} of {path} is empty. Check {reading.option('header_row')}"
+            )
+        return reading.header_row - 1
+    body = list(filled.values())[len(filled) // 2 :]
+    count, last = median_high(map(len, body)), median_high(places[-1] for places in body)
+
+    def merit(index: int) -> tuple[int, bool]:
+        spans = 2 * len(filled[index]) > count and filled[index][-1] >= last
+        return names_held(head[index], wanted), spans
+
+    return max(filled, key=merit)
+
+
+def names_held(row: Row, wanted: Sequence[str]) -> int:
+    """Count the wanted names that a row holds."""
+    if not wanted:
+        return 0
+    return len({fold(name) for name in wanted} & {fold(cell) for cell in row if cell})
+
+
+def column_names(header: Row) -> dict[str, str]:
+    """Map a distinct name for each column to its heading, which may be blank or repeated."""
+    taken = {(cell or "").strip() for cell in header}
+    names: dict[str, str] = {}
+    for place, cell in enumerate(header, 1):
+        name = (cell or "").strip()
+        if not name or name in names:
+            name = f"{name or 'column'}_{place}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        names[name] = cell or ""
+    return names
+
+
+def _filled(row: Row) -> list[int]:
+    return [place for place, cell in enumerate(row) if cell and cell.strip()]

@@ -1,0 +1,91 @@
+"""Numbers as people type them: 1,234.5 and 1.234,5 and 1 234,5 and 51% and $20."""
+
+import re
+
+import polars as pl
+
+from leastsurprise.errors import InputError
+from leastsurprise.files.reading import Decimal
+from leastsurprise.files.table import Table
+
+_MARKS: tuple[Decimal, Decimal] = (".", ",")
+_SPACERS = " '’\u00a0\u2009\u202f"
+_UNIT = r"^\p{Sc}\s*|\s*[%\p{Sc}]$"
+_EVIDENCE_ROWS = 200
+
+
+def parse_numbers(text: pl.Series, table: Table) -> pl.Series:
+    """Return the number in each cell, without its unit, and null where there is none.
+
+    The decimal mark is the one under which more cells are numbers. If both read the cells, but
+    differently, the rest of the file must say which is meant.
+    """
+    bare = text.str.replace(_UNIT, "").str.replace("−", "-", literal=True)
+    point, comma = (_under(mark, bare) for mark in _MARKS)
+    if point.count() != comma.count():
+        return point if point.count() > comma.count() else comma
+    if point.equals(comma):
+        return point
+    index = point.ne_missing(comma).arg_true()[0]
+    mark = table.decimal or _customary_mark(table, text[index])
+    if mark is None:
+        raise InputError(
+            f"In {table.path}, row {table.row_number(index)} of column {text.name!r} holds "
+            f"{text[index]!r}, which could be {point[index]:g} or {comma[index]:g}. Say whether "
+            f"the decimal mark is '.' or ',' with {table.reading.option('decimal')}"
+        )
+    return point if mark == "." else comma
+
+
+def units(text: pl.Series) -> pl.Series:
+    """Return each cell's percent or currency sign, or "" if it has none."""
+    return text.str.extract(_UNIT, 0).str.strip_chars().fill_null("")
+
+
+def evident_mark(cells: pl.DataFrame) -> Decimal | None:
+    """Return the decimal mark, if some columns start with numbers that only it fits."""
+    head = cells.head(_EVIDENCE_ROWS)
+    places = pl.int_range(head.height * head.width, eager=True) // max(head.height, 1)
+    text = pl.concat(head.get_columns()).str.strip_chars().str.replace(_UNIT, "")
+    fits = pl.DataFrame({mark: text.str.contains(_pattern(mark)) for mark in _MARKS})
+    fits = fits.with_columns(place=places).filter(text.str.contains("[0-9]"))
+    point, comma = fits.group_by("place").agg(pl.all().all()).select(_MARKS)
+    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
+    if only_point == only_comma:
+        return None
+    return "." if only_point else ","
+
+
+def could_group_thousands(table: Table) -> bool:
+    """Tell whether a point in this file might separate thousands, as in 1.234."""
+    return table.decimal == "," or (table.decimal is None and _delimited_by(";", table))
+
+
+def _customary_mark(table: Table, cell: str) -> Decimal | None:
+    """Where commas separate cells, 1,234 is whole; and unless semicolons do, 1.234 is not."""
+    if "," in cell:
+        return "." if _delimited_by(",", table) else None
+    return None if could_group_thousands(table) else "."
+
+
+def _delimited_by(delimiter: str, table: Table) -> bool:
+    return table.dialect is not None and table.dialect.delimiter == delimiter
+
+
+def _separators(mark: Decimal) -> str:
+    return "[" + _SPACERS + ("," if mark == "." else ".") + "]"
+
+
+def _pattern(mark: Decimal) -> str:
+    separator, point = _separators(mark), re.escape(mark)
+    # Groups of two before the last are India's: 12,34,567.
+    grouped = f"[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{2,3}})*{separator}[0-9]{{3}}"
+    digits = f"(?:{grouped}|[0-9]+)(?:{point}[0-9]*)?|{point}[0-9]+"
+    return f"^[+-]?(?:(?:{digits})(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
+
+
+def _under(mark: Decimal, text: pl.Series) -> pl.Series:
+    """Read the cells that are well-formed numbers under one decimal mark."""
+    digits = text.str.replace_all(_separators(mark), "").str.replace(",", ".", literal=True)
+    malformed = ~text.str.contains(_pattern(mark)).fill_null(False)
+    return digits.cast(pl.Float64, strict=False).set(malformed, None)
