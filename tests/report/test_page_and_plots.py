@@ -64,7 +64,6 @@ def test_the_pages_bars_are_in_proportion():
         (Axis(0, 0.26), ["0", "0.05", "0.1", "0.15", "0.2", "0.25"]),
         (Axis(-0.3, 0.3), ["-0.2", "0", "0.2"]),
         (Axis(1e6 + 0.1, 1e6 + 0.69), ["1,000,000.2", "1,000,000.4", "1,000,000.6"]),
-        (Axis(0.05, 200, logarithmic=True), ["0.1", "1", "10", "100"]),
         (Axis(0, 0), []),
     ],
 )
@@ -90,11 +89,6 @@ def test_a_sample_is_plotted_with_its_weights_and_its_largest_gaps():
     assert histogram.lines[0].get_xydata().tolist() == outline
     assert gaps.get_title("left") == "25 largest of 51 gaps"
     assert gaps.get_yticklabels()[-1].get_text() == "s: last"
-
-
-def test_bins_that_grow_get_a_logarithmic_axis():
-    spread = weights([0.1, 1, 100], bins=np.geomspace(0.1, 100, 11))
-    assert figure(Summary("t", weights=spread)).axes[0].get_xscale() == "log"
 
 
 def test_values_that_are_not_finite_are_left_out_of_charts():

@@ -41,7 +41,6 @@ class Area:
     x: NDArray[np.float64]
     before: NDArray[np.float64] | None
     after: NDArray[np.float64]
-    logarithmic: bool = False  # along x
 
 
 @dataclass(frozen=True)
@@ -91,12 +90,8 @@ def _profile(profile: Profile) -> Bars | Area:
 
 
 def _histogram(weights: WeightSummary) -> Area:
-    edges = weights.edges
     heights = np.concatenate([[0.0], np.repeat(weights.counts, 2), [0.0]])
-    steps = np.diff(edges)
-    # Bins that grow in proportion are even only on a logarithmic axis.
-    logarithmic = bool(edges[0] > 0 and steps[-1] > 10 * steps[0])
-    return Area("Weights", "weight", "rows", np.repeat(edges, 2), None, heights, logarithmic)
+    return Area("Weights", "weight", "rows", np.repeat(weights.edges, 2), None, heights)
 
 
 def _gaps(summary: Summary) -> Gaps:

@@ -20,7 +20,6 @@ from leastsurprise.report.wording import (
 NO_EFFECT = "no effect"
 _NUMERIC = re.compile(r"(?:[-+±<>≤≥–∞\d .,%*†()\[\]]|(?<=\d)e|\bto\b)*")
 _NAMES = {
-    "gamma": "Gamma",
     "log_evidence_se": "Standard error of the log evidence",
     "ess": "Effective sample size",
     "pareto_k": "Pareto k",
@@ -57,7 +56,7 @@ def figures(summary: Summary) -> list[Figure]:
     if summary.entropy is not None:
         found.append(Figure("Entropy", number(summary.entropy), "nats of uncertainty left"))
     for key, value in summary.figures.items():
-        if value is not None:
+        if value is not None and key != "log_partition":  # a normaliser tells a reader nothing
             name = _NAMES.get(key, key[:1].upper() + key[1:].replace("_", " "))
             found.append(Figure(visible(name), number(value)))
     return found
@@ -71,7 +70,7 @@ def _weight_figures(weights: WeightSummary) -> Iterator[Figure]:
         yield Figure("Effective sample size", ess, "equally likely outcomes")
     else:
         yield Figure("Rows", number(weights.rows), f"weighted to {number(weights.population)}")
-        yield Figure("Effective sample size", ess, "equally weighted rows would be as precise")
+        yield Figure("Effective sample size", ess, "in equally weighted rows")
     yield Figure("Design effect", number(weights.design_effect, 4), "variance from uneven weights")
     yield Figure("Weights", extremes, "smallest to largest")
     if weights.zeros:

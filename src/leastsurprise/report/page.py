@@ -22,31 +22,26 @@ class Axis:
 
     low: float
     high: float
-    logarithmic: bool = False
 
     def place(self, value: float) -> float:
         """Return how far along the axis a value lies, from 0 to 100."""
         if not self.high > self.low or math.isnan(value):
             return 0.0
-        if self.logarithmic:
-            return round(100 * math.log(value / self.low) / math.log(self.high / self.low), 2)
         return round(100 * (value - self.low) / (self.high - self.low), 2)
 
     def ticks(self) -> list[tuple[float, str]]:
         """Return the places and labels of up to six round values."""
         if not self.high > self.low:
             return []
-        if self.logarithmic and self.high >= 100 * self.low:
-            powers = _round_values(math.log10(self.low), math.log10(self.high), least_step=1)
-            values = [10**power for power in powers]
-        else:
-            values = _round_values(self.low, self.high)
         digits = 3 + math.ceil(math.log10(max(-self.low, self.high) / (self.high - self.low)))
-        return [(self.place(value), number(value, digits)) for value in values]
+        return [
+            (self.place(value), number(value, digits))
+            for value in _round_values(self.low, self.high)
+        ]
 
 
-def _round_values(low: float, high: float, least_step: float = 0) -> list[float]:
-    rough = max((high - low) / 5.5, least_step)
+def _round_values(low: float, high: float) -> list[float]:
+    rough = (high - low) / 5.5
     unit = 10.0 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
     return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]

@@ -116,7 +116,6 @@ def _area(axes: Axes, chart: Area) -> None:
         axes.fill_between(chart.x, chart.before, color=BEFORE, alpha=0.55, lw=0, label="before")
     axes.fill_between(chart.x, chart.after, color=AFTER, alpha=0.25, lw=0)
     axes.plot(chart.x, chart.after, color=AFTER, label="after")
-    axes.set_xscale("log" if chart.logarithmic else "linear")
     axes.set_ylim(bottom=0)
     axes.set_xlabel(shortened(chart.x_name, _LONGEST_LABEL), **LITERAL)
     axes.set_ylabel(chart.y_name)
