@@ -22,4 +22,5 @@ def resample(weights: NDArray[np.float64], size: int, rng: np.random.Generator) 
     """Draw sorted indices by systematic resampling: each count is within 1 of its expectation."""
     ends = np.cumsum(weights)
     points = (np.arange(size) + rng.random()) * (ends[-1] / size)
-    return np.searchsorted(ends, np.minimum(points, np.nextafter(ends[-1], 0)), side="right")
+    points = np.minimum(points, np.nextafter(ends[-1], 0))
+    return np.asarray(np.searchsorted(ends, points, side="right"))

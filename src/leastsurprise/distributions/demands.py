@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import inf, nan, sqrt
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from leastsurprise.facts.claims import Claim, Limit
 from leastsurprise.facts.features import Features
@@ -51,7 +52,7 @@ class Demands:
         self.features, self.quotas, self.claims, self.before = features, quotas, claims, before
         self._prior = features.by_term(before)
         self._guarded, self._conditional = guarded, False
-        self._entries: list[tuple[Sequence[float] | Floats, ...]] = []  # rows, columns, values
+        self._entries: list[tuple[ArrayLike, ArrayLike, ArrayLike]] = []  # rows, columns, values
         self._sides: list[Floats] = []  # each: lower, upper, slack and noise by constraint
         self._count = 0
         self._shifts: dict[int, float] = {}  # what a constraint's feature lacks of the user's
@@ -177,23 +178,20 @@ class Demands:
             own = np.where(old > 0, own - _centre(own, new), 0.0)
             own = np.where((new == 0) & (old > 0), -inf, own)
             for i, level in enumerate(quota.margin.levels):
-                rows = None if counts is None else round(counts[start + i])
-                figures = map(float, (old[i], new[i], own[i]))
-                target, spread = float(targets[i]), sqrt(abs(old[i] * (1 - old[i])))
-                yield (
-                    quota,
-                    FactRecord(
-                        quota.text,
-                        level,
-                        None,
-                        *figures,
-                        "margin",
-                        target,
-                        target,
-                        spread,
-                        rows,  # type: ignore[call-arg,arg-type]
-                    ),
+                record = FactRecord(
+                    quota.text,
+                    level,
+                    None,
+                    before=float(old[i]),
+                    after=float(new[i]),
+                    multiplier=float(own[i]),
+                    kind="margin",
+                    lower=float(targets[i]),
+                    upper=float(targets[i]),
+                    spread=sqrt(abs(old[i] * (1 - old[i]))),
+                    rows=None if counts is None else round(counts[start + i]),
                 )
+                yield quota, record
         means = self.features.by_term(after)
         sizes = None if counts is None else self.features.by_term(counts)
         for claim, spans in zip(self.claims, self.claim_rows):

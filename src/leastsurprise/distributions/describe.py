@@ -11,7 +11,7 @@ from leastsurprise.facts.terms import Term
 from leastsurprise.facts.tree import Number, Op, is_logical, names_in, show
 from leastsurprise.report.summary import Profile, WeightSummary
 from leastsurprise.resampling import effective_size
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Floats, tally
 
 _BINS = 40
 _MOST_BARS = 30
@@ -19,8 +19,10 @@ _MOST_TERMS = 6
 _MOST_PROFILES = 2
 
 
-def formula(fit: Fit, variable: str, flat: bool) -> str | None:
+def formula(fit: Fit | None, variable: str, flat: bool) -> str | None:
     """The result in closed form, such as q(x) ∝ exp(0.174629·x), if that is short."""
+    if fit is None:
+        return None
     features, tilt = fit.features, fit.tilt
     if features.coders or fit.evidence or tilt.bounds or tilt.cuts or features.width > _MOST_TERMS:
         return None
@@ -93,7 +95,7 @@ def _profile(columns: Columns, name: str, before: Floats, after: Floats) -> Prof
         if len(np.unique(values[:: 1 + len(values) // 5000])) > _MOST_BARS:
             return _density(name, values, before, after)
     codes, labels = columns.factor(name)
-    old, new = (np.bincount(codes, shares, len(labels) + 1)[:-1] for shares in (before, after))
+    old, new = (tally(codes, shares, len(labels) + 1)[:-1] for shares in (before, after))
     shown = np.sort(np.argsort(-(old + new), kind="stable")[: 2 * _MOST_BARS])
     texts = (f"{x:.6g}" if isinstance(x := labels[i], float) else str(x) for i in shown)
     return Profile(name, tuple(texts), old[shown], new[shown])

@@ -175,8 +175,9 @@ class Discrete(Distribution):
             kl=self.kl,
             entropy=self.entropy,
             weights=describe.weight_summary(self.weights, fit, outcomes),
-            formula=fit
-            and describe.formula(fit, columns.names[0] if outcomes else "row", not prior.weighted),
+            formula=describe.formula(
+                fit, columns.names[0] if outcomes else "row", not prior.weighted
+            ),
             figures=self._figures(),
             notes=() if fit is None else fit.notes,
             warnings=() if fit is None else fit.solved.warnings,

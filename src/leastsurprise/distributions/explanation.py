@@ -11,7 +11,7 @@ from leastsurprise.facts.claims import Claim
 from leastsurprise.facts.quotas import Quota
 from leastsurprise.facts.statistic import Affine
 from leastsurprise.facts.tree import show
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Floats, Ints
 from leastsurprise.solver.conflicts import Conflict, Member, between, infeasible
 from leastsurprise.solver.ranges import Ratio
 from leastsurprise.solver.rows import Rows
@@ -31,7 +31,8 @@ def explain(
     demands = Demands(plain.features, plain.quotas, plain.claims, plain.before, guarded=True)
     sources: dict[Member, Quota | Claim] = {}
     weights = np.zeros(len(demands.constraints))
-    for source, span, old in zip([*plain.quotas, *plain.claims], _spans(demands), _spans(plain)):
+    facts_given: list[Quota | Claim] = [*plain.quotas, *plain.claims]
+    for source, span, old in zip(facts_given, _spans(demands), _spans(plain)):
         sources[Member(source.text, span)] = source
         if proof is not None:
             weights[span[: len(old)]] = proof[old]
@@ -50,7 +51,7 @@ def explain(
     else:
         probes = _claim_probes(demands, source)
     if len(facts) < len(conflict.members):
-        remedy = f"Widen the bounds. Or: {remedy[0].lower()}{remedy[1:]}"
+        remedy = f"Widen the bounds, or {remedy[0].lower()}{remedy[1:]}"
     elif len(facts) == 1:
         remedy = "Check the number and its units."
     margins = [
@@ -60,7 +61,7 @@ def explain(
     return infeasible(conflict.members, culprit, _finding(conflict, culprit, probes), remedy)
 
 
-def _spans(demands: Demands) -> list[np.ndarray[tuple[int], np.dtype[np.int_]]]:
+def _spans(demands: Demands) -> list[Ints]:
     claims = [range(spans[0].start, spans[-1].stop) for spans in demands.claim_rows]
     return [np.arange(span.start, span.stop) for span in [*demands.quota_rows, *claims]]
 
@@ -110,8 +111,8 @@ def _level_probes(demands: Demands, quota: Quota, proof: Floats) -> Iterator[Pro
     sides = sorted([order[:widest], order[widest:]], key=len)
     singles = [order[-1:], order[:1]][:: 1 if push[order[-1]] >= -push[order[0]] else -1]
 
-    def shares(levels: np.ndarray[tuple[int, ...], np.dtype[np.int_]]) -> Floats:
-        return 1.0 * np.isin(np.arange(demands.features.width), start + levels)
+    def shares(levels: Ints) -> Floats:
+        return np.isin(np.arange(demands.features.width), start + levels).astype(float)
 
     bottom = shares(np.arange(count)) if quota.coder.size > count else None
     for levels in [*singles, *(side for side in sides[:1] if len(side) > 1)]:

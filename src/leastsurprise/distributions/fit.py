@@ -190,5 +190,5 @@ class Fit:
         if not isinstance(self._compiled, Table):
             return None
         alive = self._compiled.alive
-        plain = Table(self._compiled.columns, None if alive is None else 1.0 * alive)
+        plain = Table(self._compiled.columns, None if alive is None else alive.astype(float))
         return means_of(plain.rows(self.features)) * plain.total

@@ -15,7 +15,7 @@ from leastsurprise.solver.tilt import Tilt
 
 def counted_population(source: Source, texts: Sequence[str], missing: str) -> float | None:
     """If 1 = Σ aⱼ·fⱼ on every row and each total(fⱼ) = tⱼ is given, the population is Σ aⱼ·tⱼ."""
-    totals = [found for text in texts if (found := _stated_total(text))]
+    totals = [stated for text in texts if (stated := _stated_total(text))]
     if not totals:
         return None
     compiler = Compiler(source, missing, population=constant(1.0))

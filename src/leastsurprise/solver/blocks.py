@@ -62,7 +62,8 @@ class Dense:
     """
 
     def __init__(self, values: NDArray[Any], centre: Floats | None = None) -> None:
-        self.values, self.centre = values, centre
+        self.values: Floats = values  # of any type until it is loaded
+        self.centre = centre
         self.height, self.width = values.shape
         self.row_bytes = 8 * self.width
         self.binary = values.dtype == np.bool_ and centre is None
@@ -79,7 +80,7 @@ class Dense:
 
     def dot(self, multipliers: Floats) -> Floats:
         if self.width == 1:  # BLAS is several times slower on a single column
-            return np.multiply(self.values[:, 0], multipliers[0])  # type: ignore[no-any-return]
+            return self.values[:, 0] * float(multipliers[0])
         return self.values @ multipliers
 
     def sums(self, weights: Floats) -> Floats:
@@ -227,7 +228,7 @@ class Codes:
     def sums(self, weights: Floats) -> Floats:
         sums = np.empty(self.width)
         for group, codes in self._fused():
-            sums[group.features] = group.gather(_tally(codes, weights, group.size))
+            sums[group.features] = group.gather(tally(codes, weights, group.size))
         return sums
 
     squares = sums
@@ -238,11 +239,11 @@ class Codes:
         spans = [slice(end - len(group.features), end) for end, (group, _) in zip(ends, fused)]
         gram = np.empty((self.width, self.width))
         for span, (group, codes) in zip(spans, fused):
-            mass = _tally(codes, weights, group.size)
+            mass = tally(codes, weights, group.size)
             hot = group.one_hot
             gram[span, span] = np.diag(mass) if hot is None else (hot.T * mass) @ hot
         for (rows, (a, left)), (cols, (b, right)) in combinations(zip(spans, fused), 2):
-            table = _tally(left * b.size + right, weights, a.size * b.size)
+            table = tally(left * b.size + right, weights, a.size * b.size)
             gram[cols, rows] = part = b.gather(a.gather(table.reshape(a.size, b.size)).T)
             gram[rows, cols] = part.T
         order = np.argsort(np.concatenate([group.features for group, _ in fused]))
@@ -262,5 +263,6 @@ class Codes:
         return Codes([np.concatenate(part) for part in parts], self.sizes)
 
 
-def _tally(codes: Ints, weights: Floats, size: int) -> Floats:
+def tally(codes: Ints, weights: Floats, size: int) -> Floats:
+    """The sum of the weights for each code."""
     return np.bincount(codes, weights, size)  # type: ignore[return-value]

@@ -149,10 +149,11 @@ def infeasible(members: Sequence[Member], culprit: Member, finding: str, remedy:
 
 def between(name: str, low: float, high: float, target: float) -> str:
     """Say what range a statistic has, with enough digits to tell its ends from the target."""
-    gap = min(abs(target - low), abs(target - high), high - low or inf)
+    single = high - low <= 1e-6 * abs(target - low)
+    gap = min(abs(target - low), abs(target - high), inf if single else high - low)
     unit = min(gap / 10, max(high - low, gap) / 1000)
     digits = -floor(log10(unit)) if isfinite(unit) and unit > 0 else 12
     low, high = round(low, digits) + 0.0, round(high, digits) + 0.0
-    if low == high or high - low < 1e-6 * abs(target - low):
+    if single:
         return f"{name} can only be {low:.15g}."
     return f"{name} can only lie between {low:.15g} and {high:.15g}."

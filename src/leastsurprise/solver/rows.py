@@ -102,12 +102,13 @@ class Rows(ABC):
     def extreme_rows(self, tilt: Tilt, count: int) -> Chunk:
         """Unmasked rows with the greatest distinct values of λ·f, in rising order."""
         merge = partial(passes.merge_top_rows, count)
-        return self.fold(partial(passes.top_rows, tilt, count), merge)[1]
+        top: tuple[Floats, Chunk] = self.fold(partial(passes.top_rows, tilt, count), merge)
+        return top[1]
 
     def sample(self, size: int) -> Chunk:
         """About `size` rows, weighted to stand for all."""
-        first, *rest = self.fold(partial(passes.sampled, size / self.height), operator.add)
-        return first.stacked(*rest)
+        parts: list[Chunk] = self.fold(partial(passes.sampled, size / self.height), operator.add)
+        return parts[0].stacked(*parts[1:])
 
 
 class ArrayRows(Rows):
