@@ -81,10 +81,14 @@ def test_failures_have_a_status_and_a_cause(run, arguments, status, cause):
 
 def test_a_process_prints_in_any_locale_and_loads_nothing_heavy():
     code = (
-        "import sys; from leastsurprise.cli import main; main(['maxent', '1..6', 'mean(x) = 4']);"
+        "import sys; from leastsurprise.cli import main; main();"
         "assert not {'polars', 'rich', 'scipy', 'matplotlib'} & set(sys.modules)"
     )
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, env=environment)
+    done = subprocess.run(
+        [sys.executable, "-c", code, "maxent", "1..6", "mean(x) = 4"],
+        capture_output=True,
+        env=environment,
+    )
     assert done.returncode == 0, done.stderr
     assert b"0.174629" in done.stdout

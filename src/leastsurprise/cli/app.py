@@ -1,5 +1,7 @@
 """Choose the command, and turn its outcome into an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -22,8 +24,8 @@ _COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Return 0 if done, 1 if no answer exists or none was found, 2 for bad input."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        _prepare_process()
     try:
         with progress.showing():
             printout = _app()(arguments)
@@ -36,6 +38,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after "| head"; without this, Python complains again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def _prepare_process() -> None:
+    """Print in any locale, and spare the collector the many objects that imports leave for good."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _app() -> App:

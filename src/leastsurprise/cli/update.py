@@ -51,12 +51,11 @@ def update(
     if not (margins or facts or outputs.stat or limits.keywords()):
         raise ls.InputError('Give a fact such as "mean(age) = 47.2", or --margins or --facts.')
     wanted = [
-        *(name for each in margins for name in each.columns()),
         *(name for text in facts for name in columns_in(text)),
         *([weights] if weights else []),
         *outputs.variables(),
     ]
-    source = read_data(data, wanted, file.reading(), file.missing_codes())
+    source = read_data(data, wanted, file.reading(), file.missing_codes(), margins)
     if outputs.output:
         source.table.check_free(weight_column)
     progress.advance("Weighting")
@@ -64,7 +63,7 @@ def update(
         prior = ls.Discrete(source.frame, weights, value_labels=source.value_labels)
         result = prior.update(*margins, *facts, **sources.keywords(), **limits.keywords())
         report = outputs.describe(result, source.notes)
-    column = pl.Series(weight_column, result.weights)
-    return outputs.deliver(
-        result, report, source.table.with_column(column) if outputs.output else None
-    )
+    table = None
+    if outputs.output:
+        table = source.table.with_column(pl.Series(weight_column, result.weights))
+    return outputs.deliver(result, report, table)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,20 +11,30 @@ from leastsurprise.facts.labels import fold
 from leastsurprise.files.numbers import parse_numbers, units
 from leastsurprise.files.table import Table
 from leastsurprise.files.values import blanked, from_text, looks_numeric, trimmed, unread
+from leastsurprise.solver.threads import parallel_map
 
 MissingCodes = Mapping[str, Sequence[object]]
+Levels = Mapping[str, Sequence[str]]
 
 _TOTAL = r"(?i)^\W*(?:grand )?(?:totals?|sum|summe|gesamt|insgesamt|totale|totaal)\W*$"
 
 
 def interpret(
-    table: Table, columns: Iterable[str], na: MissingCodes, *, keep_codes: bool
+    table: Table, columns: Iterable[str], na: MissingCodes, levels: Levels, *, keep_codes: bool
 ) -> pl.DataFrame:
     """Return the cells, with the given columns typed and their missing values null."""
     codes = _by_column(table, na)
-    return table.cells.with_columns(
-        _interpret(table, table.cells[name], codes.get(name, []), keep_codes) for name in columns
-    )
+
+    def typed(name: str) -> pl.Series:
+        column = _without_missing(table, table.cells[name], codes.get(name, ()))
+        if column.dtype != pl.String:
+            return column
+        if not table.loose:  # SPSS and Stata have no null for text, and store "" instead
+            return trimmed(column) if table.codebook.file_format else column
+        column = from_text(table, column, keep_codes=keep_codes, levels=levels.get(name, ()))
+        return _without_missing(table, column, codes.get(name, ()))  # 999 may have been "999,0"
+
+    return table.cells.with_columns(parallel_map(typed, list(columns)))
 
 
 def for_typed_format(table: Table) -> pl.DataFrame:
@@ -57,23 +68,24 @@ def refuse_totals(table: Table, typed: pl.DataFrame) -> None:
             )
 
 
-def doubts(table: Table, column: pl.Series) -> list[str]:
-    """Point to the cells that may explain why a typed column did not serve."""
-    found = []
-    where = f"In {table.path}, row {{}} of column {{!r}}"
-    if column.has_nulls() and table.loose:
-        row = table.row_number(column.is_null().arg_true()[0])
-        found.append(f"{where.format(row, column.name)} is the first with no value.")
-    if column.dtype == pl.String and table.loose:
-        odd = unread(column, parse_numbers(column, table))
-        if 0 < len(odd) <= looks_numeric(column).sum():
-            found.append(
-                f"{where.format(table.row_number(odd[0]), column.name)} holds {column[odd[0]]!r}, "
-                f"so the column is read as text. Correct the cell, declare it missing with "
-                f"{table.reading.option('na')}, or leave the row out with "
-                f"{table.reading.option('skip_rows')}"
-            )
-    return found
+def locate_missing(table: Table, column: pl.Series) -> list[str]:
+    """Say where a typed column first lacks a value."""
+    places = column.is_null().arg_true()
+    return [f"{table.cell(column, place)} is the first with no value." for place in places[:1]]
+
+
+def locate_text(table: Table, column: pl.Series) -> list[str]:
+    """Say which cell turned a column that is mostly numbers into text."""
+    if column.dtype != pl.String or not table.loose:
+        return []
+    places = unread(column, parse_numbers(column, replace(table, decimal=table.decimal or ".")))
+    if not 0 < len(places) <= looks_numeric(column).sum():
+        return []
+    return [
+        f"{table.cell(column, places[0])} holds {column[places[0]]!r}, so the column is read as "
+        f"text. Correct the cell, declare it missing with {table.reading.option('na')}, or leave "
+        f"the row out with {table.reading.option('skip_rows')}"
+    ]
 
 
 def _losslessly(table: Table, column: pl.Series) -> pl.Series:
@@ -97,28 +109,15 @@ def _by_column(table: Table, na: MissingCodes) -> dict[str, list[object]]:
     return codes
 
 
-def _interpret(
-    table: Table, column: pl.Series, codes: Sequence[object], keep_codes: bool
-) -> pl.Series:
+def _without_missing(table: Table, column: pl.Series, codes: Sequence[object]) -> pl.Series:
+    """Blank what the file declares missing, and the values that match a code or whose labels do."""
     for span in table.codebook.missing_ranges.get(column.name, ()):
         column = blanked(column, column.is_between(pl.lit(span["lo"]), pl.lit(span["hi"])))
-    labels = table.codebook.variable_value_labels.get(column.name, {})
-    column = _without(column, codes, labels)
-    if column.dtype != pl.String:
-        return column
-    if not table.loose:  # SPSS and Stata have no null for text, and store "" instead
-        return trimmed(column) if table.codebook.file_format else column
-    # Once more, since 999 may have been typed as "999,0".
-    return _without(from_text(table, column, keep_codes=keep_codes), codes, labels)
-
-
-def _without(column: pl.Series, codes: Sequence[object], labels: Mapping[object, str]) -> pl.Series:
-    """Blank the values that match a missing code, themselves or by their label."""
     if not codes:
         return column
     keys = {fold(code) for code in codes}
+    labels = table.codebook.variable_value_labels.get(column.name, {})
     values = column.drop_nulls().unique()
-    missing = [fold(value) in keys or fold(labels.get(value, value)) in keys for value in values]
-    return blanked(
-        column, column.is_in(values.filter(pl.Series(missing, dtype=pl.Boolean)).implode())
-    )
+    matches = [fold(value) in keys or fold(labels.get(value, value)) in keys for value in values]
+    missing = values.filter(pl.Series(matches, dtype=pl.Boolean))
+    return blanked(column, column.is_in(missing.implode()))

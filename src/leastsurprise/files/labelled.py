@@ -69,7 +69,7 @@ def write(table: Table, path: Path) -> None:
             options["missing_ranges"] = renamed(_declared_missing(book))
             options["variable_measure"] = renamed(book.variable_measure)
     elif book.file_format:  # neither program has the other's kind of user-missing value
-        cells = interpret(table, book.missing_ranges, {}, keep_codes=True)
+        cells = interpret(table, book.missing_ranges, {}, {}, keep_codes=True)
         value_labels = _whole_codes_only(value_labels)
     if path.suffix.lower() == ".zsav":
         options["compress"] = True

@@ -11,6 +11,7 @@ from leastsurprise.files.table import Table
 _MARKS: tuple[Decimal, Decimal] = (".", ",")
 _SPACERS = " '’\u00a0\u2009\u202f"
 _UNIT = r"^\p{Sc}\s*|\s*[%\p{Sc}]$"
+_TYPOGRAPHIC = dict(zip("−０１２３４５６７８９．，－", "-0123456789.,-"))
 _EVIDENCE_ROWS = 200
 
 
@@ -20,7 +21,7 @@ def parse_numbers(text: pl.Series, table: Table) -> pl.Series:
     The decimal mark is the one under which more cells are numbers. If both read the cells, but
     differently, the rest of the file must say which is meant.
     """
-    bare = text.str.replace(_UNIT, "").str.replace("−", "-", literal=True)
+    bare = text.str.replace(_UNIT, "").str.replace_many(_TYPOGRAPHIC)
     point, comma = (_under(mark, bare) for mark in _MARKS)
     if point.count() != comma.count():
         return point if point.count() > comma.count() else comma
@@ -30,8 +31,8 @@ def parse_numbers(text: pl.Series, table: Table) -> pl.Series:
     mark = table.decimal or _customary_mark(table, text[index])
     if mark is None:
         raise InputError(
-            f"In {table.path}, row {table.row_number(index)} of column {text.name!r} holds "
-            f"{text[index]!r}, which could be {point[index]:g} or {comma[index]:g}. Say whether "
+            f"{table.cell(text, index)} holds {text[index]!r}, "
+            f"which could be {point[index]:g} or {comma[index]:g}. Say whether "
             f"the decimal mark is '.' or ',' with {table.reading.option('decimal')}"
         )
     return point if mark == "." else comma

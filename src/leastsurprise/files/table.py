@@ -81,6 +81,10 @@ class Table:
         """Return the number that a spreadsheet gives a row of `cells`."""
         return self.first_row + (index if self.kept is None else self.kept.arg_true()[index])
 
+    def cell(self, column: pl.Series, index: int) -> str:
+        """Start a sentence about one cell."""
+        return f"In {self.path}, row {self.row_number(index)} of column {column.name!r}"
+
     def column(self, name: str) -> str | None:
         """Return the column that a name means, if there is one."""
         place = find(name, self.cells.columns)
@@ -141,7 +145,11 @@ def whole_where_possible(cells: pl.DataFrame) -> pl.DataFrame:
 
 def _blank_rows(cells: pl.DataFrame) -> pl.Series:
     """Narrow the candidates one column at a time, so that a full table costs one column."""
-    rows = is_blank(cells.to_series()).arg_true()
+    first = cells.to_series()
+    # Text that is all space sorts before "!", and comparing is much quicker than trimming.
+    rows = (
+        (first < "!").fill_null(True) if first.dtype == pl.String else first.is_null()
+    ).arg_true()
     for column in cells:
         rows = rows.filter(is_blank(column.gather(rows)))
     return rows

@@ -11,7 +11,14 @@ from typing import Any
 import polars as pl
 
 from leastsurprise.errors import InputError
-from leastsurprise.files.columns import MissingCodes, doubts, interpret, refuse_totals
+from leastsurprise.facts.margins import Margins
+from leastsurprise.files.columns import (
+    MissingCodes,
+    interpret,
+    locate_missing,
+    locate_text,
+    refuse_totals,
+)
 from leastsurprise.files.formats import open_table
 from leastsurprise.files.reading import Decimal, Reading
 from leastsurprise.files.table import Table
@@ -33,12 +40,10 @@ class Data:
     @property
     def notes(self) -> tuple[str, ...]:
         """How the file was read."""
-        columns = self.frame.select(self.used).select(pl.col(pl.String))
         return self.table.notes + tuple(
-            f"'NA' in column {column.name!r} is read as a label. If it means no value, pass "
-            f"--na {column.name}=NA."
-            for column in columns
-            if (column == "NA").any()
+            f"'NA' in column {name!r} is read as a label. If it means no value, pass --na {name}=NA"
+            for name in self.used
+            if self.frame[name].dtype == pl.String and (self.frame[name] == "NA").any()
         )
 
     @contextmanager
@@ -47,20 +52,33 @@ class Data:
         try:
             yield
         except InputError as error:
-            named = [
-                name
-                for name in self.used
-                if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(error), re.IGNORECASE)
-            ]
-            found = [doubt for name in named for doubt in doubts(self.table, self.frame[name])]
-            raise InputError("\n".join([str(error), *found])) from error
+            message, places = str(error), []
+            for name in self.used:
+                if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", message, re.IGNORECASE):
+                    if re.search("missing|NaN", message):
+                        places += locate_missing(self.table, self.frame[name])
+                    places += locate_text(self.table, self.frame[name])
+            raise InputError("\n".join([message, *places])) from error
 
 
-def read_data(path: Path, wanted: Sequence[str], reading: Reading, na: MissingCodes) -> Data:
-    """Read a file for facts that use the wanted names. Other columns keep their cells."""
+def read_data(
+    path: Path,
+    wanted: Sequence[str],
+    reading: Reading,
+    na: MissingCodes,
+    margins: Sequence[Margins] = (),
+) -> Data:
+    """Read a file for some margins, and facts that use the wanted names. Only those are typed."""
+    wanted = [*(name for each in margins for name in each.columns()), *wanted]
     table = open_table(path, wanted, reading)
     used = tuple(dict.fromkeys(column for name in wanted if (column := table.column(name))))
-    frame = interpret(table, used, na, keep_codes=False)
+    levels = {
+        name: list(targets)
+        for each in margins
+        for name, targets in each.targets.items()
+        if all(isinstance(level, str) for level in targets)
+    }
+    frame = interpret(table, used, na, levels, keep_codes=False)
     refuse_totals(table, frame)
     return Data(table, frame, used)
 
@@ -119,7 +137,7 @@ def read(
         name: list(code) if isinstance(code, list | tuple | set | range) else [code]
         for name, code in (na or {}).items()
     }
-    frame = interpret(table, table.cells.columns, codes, keep_codes=True)
+    frame = interpret(table, table.cells.columns, codes, {}, keep_codes=True)
     refuse_totals(table, frame)
     value_labels = table.codebook.variable_value_labels
     if labels:

@@ -1,5 +1,7 @@
 """Decide what a column of text holds: numbers, truth values or labels."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from leastsurprise.files.numbers import could_group_thousands, parse_numbers, units
@@ -12,14 +14,17 @@ _NO_VALUE = (
 )
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]+|[0-9]{19,})\s*$"  # postcodes, phone numbers, long ids
 _LONG_ID = r"^\s*[0-9]{19,}\s*$"
-_NUMBER_LIKE = r"(?i)^[^\p{L}]*(?:[0-9](?:[.,]?e[+-]?[0-9]+)?|inf|infinity)[^\p{L}]*$"
+_NUMBER_LIKE = r"(?i)^[^\p{L}]*(?:\d(?:[.,]?e[+-]?[0-9]+)?|inf|infinity)[^\p{L}]*$"
 _GLANCE_ROWS = 200
 
 
-def from_text(table: Table, text: pl.Series, *, keep_codes: bool) -> pl.Series:
+def from_text(
+    table: Table, text: pl.Series, *, keep_codes: bool, levels: Sequence[str] = ()
+) -> pl.Series:
     """Return numbers or truth values if every cell is one or says that it has none; else labels.
 
     With `keep_codes`, a column such as 007, 008 stays text although it could be read as numbers.
+    Labels that are all among `levels` become an Enum, which a margin need not encode again.
     """
     glance = trimmed(text.head(_GLANCE_ROWS))
     glance = glance.filter(~_no_value(glance))
@@ -28,10 +33,7 @@ def from_text(table: Table, text: pl.Series, *, keep_codes: bool) -> pl.Series:
         typed = _as_numbers(table, text, keep_codes)
     if typed is None and glance.str.to_lowercase().is_in(["true", "false"]).all():
         typed = _as_truth(trimmed(text))
-    if typed is not None:
-        return typed
-    labels = text.unique()  # checking these takes half as long as trimming every cell
-    return text if trimmed(labels).equals(labels) else trimmed(text)
+    return _as_labels(text, levels) if typed is None else typed
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:
@@ -53,7 +55,9 @@ def trimmed(text: pl.Series) -> pl.Series:
 
 def blanked(column: pl.Series, missing: pl.Series) -> pl.Series:
     """Make the marked cells null."""
-    return column.set(missing.fill_null(False), None) if missing.any() else column
+    if not missing.any():
+        return column
+    return pl.select(pl.when(missing).then(None).otherwise(column).alias(column.name)).to_series()
 
 
 def _as_numbers(table: Table, text: pl.Series, keep_codes: bool) -> pl.Series | None:
@@ -104,6 +108,13 @@ def _spelled_numbers(table: Table, text: pl.Series) -> pl.Series | None:
         return None
     numbers = numbers / 100 if unit == ["%"] else numbers
     return whole_where_possible(numbers.to_frame()).to_series()
+
+
+def _as_labels(text: pl.Series, levels: Sequence[str]) -> pl.Series:
+    if levels and (coded := text.cast(pl.Enum(levels), strict=False)).count() == text.count():
+        return coded
+    labels = text.unique()  # checking these takes half as long as trimming every cell
+    return text if trimmed(labels).equals(labels) else trimmed(text)
 
 
 def _as_truth(text: pl.Series) -> pl.Series | None:
