@@ -16,6 +16,8 @@ FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "one cr": CLEAN.replace("5\n008", "5\r008"),
+    "cr after the header": CLEAN.replace("\n", "\r", 1),
+    "title with quotes": '"Best" poll, 5" wide\n' + CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": EUROPEAN,
@@ -98,6 +100,11 @@ def test_the_header_is_the_first_row_with_the_facts_columns(saved):
     data = read_data(path, ["age"], Reading(), {})
     assert data.frame.rows() == [(20, "F"), (30, "M")]
     assert "row 3" in data.notes[0]
+
+
+def test_a_title_as_wide_as_the_table(saved):
+    assert ls.read(saved("Poll, wave 3\n\nsex,age\nF,20\nM,30\n")).columns == ["sex", "age"]
+    assert ls.read(saved("sex,age\n\nF,20\nM,30\n")).columns == ["sex", "age"]
 
 
 def test_rows_can_be_named(saved):

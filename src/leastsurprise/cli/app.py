@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,9 @@ _COMMANDS = {
     "maxent": "Find the distribution of greatest entropy that meets the facts.",
     "update": "Weight the rows of a file so that the facts hold.",
 }
+_KEYWORD = re.compile(
+    r"\b(?:prior_strength\b|(?:ratio|weight)_bounds\b|(?:missing|population|cap)(?==))"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -88,5 +92,9 @@ def _from_options_file(app: App, commands: tuple[str, ...], arguments: ArgumentC
 def _fail(error: Exception, status: int) -> int:
     from leastsurprise.report.wording import visible
 
-    print("\n".join(map(visible, str(error).split("\n"))), file=sys.stderr)
+    lines = str(error).split("\n")
+    # The library's messages name its keywords.
+    for name in dict.fromkeys(_KEYWORD.findall(str(error)) if isinstance(error, Error) else []):
+        lines.append(f"On the command line, {name} is --{name.replace('_', '-')}.")
+    print("\n".join(map(visible, lines)), file=sys.stderr)
     return status

@@ -2,12 +2,14 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -34,19 +36,16 @@ def read(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
     dialect = Dialect(_delimiter(sample, path, reading), text.encoding, line_end)
     # Polars reads neither a quote that comes after a space nor lines that end in a bare CR.
     padded = f'{dialect.delimiter} "' in sample
-    regular = not padded and "\n" in sample
-
-    def records() -> Iterator[list[str]]:
-        return _records(text, dialect.delimiter, padded, path)
-
-    head = list(islice(records(), max(HEAD_ROWS, reading.header_row or 0)))
+    regular = not padded and not re.search("\r(?!\n)", sample)
+    records = partial(_records, text, path, delimiter=dialect.delimiter, skipinitialspace=padded)
+    head = list(islice(records(strict=False), max(HEAD_ROWS, reading.header_row or 0)))
     header = find_header(head, wanted, path, reading)
     headings = column_names(head[header])
     table = Table(path, pl.DataFrame(), reading, header + 2, headings=headings, loose=True)
     lines_above = sum(1 + "".join(row).count("\n") for row in head[: header + 1])
     cells = _quickly(text, dialect, lines_above, list(headings)) if regular else None
     if cells is None:
-        cells = _row_by_row(islice(records(), header + 1, None), table)
+        cells = _row_by_row(islice(records(strict=True), header + 1, None), table)
     notes = (f"{path.name} is read as Windows-1252.",) if text.encoding == "cp1252" else ()
     decimal = reading.decimal or evident_mark(cells)
     return replace(table, cells=cells, decimal=decimal, dialect=dialect, notes=notes)
@@ -103,11 +102,11 @@ def _delimiter(sample: str, path: Path, reading: Reading) -> str:
     return str(found.delimiter or ",")  # one column has no delimiter
 
 
-def _records(text: Text, delimiter: str, padded: bool, path: Path) -> Iterator[list[str]]:
+def _records(text: Text, path: Path, **options: Any) -> Iterator[list[str]]:
     start = 1
     try:
         with text.open() as lines:
-            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
+            reader = csv.reader(lines, **options)
             for record in reader:
                 yield record
                 start = reader.line_num + 1

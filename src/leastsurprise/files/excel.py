@@ -80,7 +80,7 @@ def write(table: Table, path: Path) -> None:
             if row % 1000 == 0:
                 progress.advance("Writing the workbook", row / cells.height)
             for place, value in enumerate(values):
-                if value is not None:
+                if value is not None and value == value:  # NaN is an empty cell too
                     _write_cell(sheet, row, place, value, clocks)
 
 

@@ -1,5 +1,6 @@
 """Find the header among the first rows of a sheet or text file, and name the columns."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median_high
@@ -9,6 +10,7 @@ from leastsurprise.facts.labels import fold
 from leastsurprise.files.reading import Reading
 
 HEAD_ROWS = 100
+_MOST_TITLE_ROWS = 3
 
 Row = Sequence[str | None]
 
@@ -31,9 +33,11 @@ def find_header(head: Sequence[Row], wanted: Sequence[str], path: Path, reading:
     body = list(filled.values())[len(filled) // 2 :]
     count, last = median_high(map(len, body)), median_high(places[-1] for places in body)
 
-    def merit(index: int) -> tuple[int, bool]:
+    preamble = _preamble(head, list(filled))
+
+    def merit(index: int) -> tuple[int, bool, bool]:
         spans = 2 * len(filled[index]) > count and filled[index][-1] >= last
-        return names_held(head[index], wanted), spans
+        return names_held(head[index], wanted), spans, index >= preamble
 
     return max(filled, key=merit)
 
@@ -58,6 +62,21 @@ def column_names(header: Row) -> dict[str, str]:
             taken.add(name)
         names[name] = cell or ""
     return names
+
+
+def _preamble(head: Sequence[Row], rows: list[int]) -> int:
+    """Return where a table starts, if a few rows and a gap come before words over numbers.
+
+    In a file of two columns, "Poll, wave 3" is as wide as the header.
+    """
+    for above, first, second in list(zip(rows, rows[1:], rows[2:]))[:_MOST_TITLE_ROWS]:
+        if first > above + 1:
+            return first if _has_number(head[second]) and not _has_number(head[first]) else 0
+    return 0
+
+
+def _has_number(row: Row) -> bool:
+    return any(re.fullmatch(r"[\d\W]*\d\W*", cell) for cell in row if cell and len(cell) < 40)
 
 
 def _filled(row: Row) -> list[int]:
