@@ -1,5 +1,7 @@
 """The parts of a report that are read off a fit or a table's weights."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -9,7 +11,9 @@ from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.source import Table
 from leastsurprise.facts.terms import Term
 from leastsurprise.facts.tree import Number, Op, is_logical, names_in, show
+from leastsurprise.report import summary
 from leastsurprise.report.summary import Profile, WeightSummary
+from leastsurprise.report.wording import level_name
 from leastsurprise.resampling import effective_size
 from leastsurprise.solver.blocks import Floats, tally
 
@@ -58,7 +62,7 @@ def weight_summary(weights: Floats, fit: Fit | None, outcomes: bool) -> WeightSu
         smallest=low,
         largest=high,
         zeros=rows - int(np.count_nonzero(weights)),
-        at_bounds=0 if fit is None else _at_bounds(weights, fit),
+        at_bounds=0 if fit is None else at_bounds(fit),
         top_share=float(np.partition(weights, -heavy)[-heavy:].sum()) / total,
         edges=edges,
         counts=counts.astype(np.float64),
@@ -66,14 +70,29 @@ def weight_summary(weights: Floats, fit: Fit | None, outcomes: bool) -> WeightSu
     )
 
 
-def _at_bounds(weights: Floats, fit: Fit) -> int:
-    bounds, source = fit.tilt.bounds, fit.source
-    if bounds is None or not isinstance(source, Table):
+def at_bounds(fit: Fit) -> int:
+    """How many rows sit at a bound."""
+    bounds, source, weights = fit.tilt.bounds, fit.source, fit.weights
+    if bounds is None or weights is None or not isinstance(source, Table):
         return 0
     present = weights > 0
     ratios = weights / fit.population / np.where(present, source.shares, 1.0)
     low, high = bounds.ratios(source.prior)
     return int(np.sum(present & ((ratios <= low * (1 + 1e-10)) | (ratios >= high * (1 - 1e-10)))))
+
+
+def group_tables(
+    title: str, groups: Sequence[object], fits: Sequence[Fit]
+) -> tuple[summary.Table, ...]:
+    """What weighting cost each group, followed by any tables of the groups' own."""
+    rows, own = [], []
+    for name, fit in zip(map(level_name, groups), fits):
+        assert fit.weights is not None
+        size, ess = len(fit.weights), effective_size(fit.weights)
+        rows.append((name, size, fit.population, ess, size / ess, fit.kl))
+        own += [replace(table, title=f"{table.title} [{name}]") for table in fit.solved.tables]
+    heads = (title, "Rows", "Population", "Effective size", "Design effect", "KL")
+    return (summary.Table("Groups", heads, tuple(rows)), *own)
 
 
 def profiles(

@@ -1,8 +1,9 @@
 """`Discrete`: a distribution over a list of outcomes, or over the rows of a table."""
 
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from math import log
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -16,9 +17,17 @@ from leastsurprise.facts.margins import prior_weights
 from leastsurprise.facts.source import Table
 from leastsurprise.report.summary import Summary
 from leastsurprise.resampling import effective_size
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Floats, Ints
 
 _UNDERFLOW = 1e-290
+
+
+class Part(NamedTuple):
+    """One group of an update with `separately=`."""
+
+    group: Hashable
+    rows: Ints
+    result: "Discrete"
 
 
 class Discrete(Distribution):
@@ -43,22 +52,37 @@ class Discrete(Distribution):
     0.174629
     """
 
+    _parts: tuple[Part, ...] = ()
+
+    def __new__(cls, outcomes: Any = None, *_args: Any, **_kwargs: Any) -> Self:
+        if cls is Discrete and _is_lazy(outcomes):
+            from leastsurprise.distributions.lazy import LazyDiscrete
+
+            return cast(Self, object.__new__(LazyDiscrete))
+        return object.__new__(cls)
+
     def __init__(
         self, outcomes: Any, weights: Any = None, value_labels: ValueLabels | None = None
     ) -> None:
         columns = Columns(outcomes, value_labels)
         self._table = Table(columns, prior_weights(columns, weights))
 
-    def update(self, *facts: Fact, **options: Any) -> Self:
+    @classmethod
+    def _of(cls, table: Table) -> Self:
+        result = object.__new__(cls)
+        result._table = table
+        return result
+
+    def update(self, *facts: Fact | Mapping[Any, Any], **options: Any) -> Self:
         """Return the distribution nearest this one, in KL divergence, that meets the facts.
 
         Parameters
         ----------
         *facts : str, Margins or Likelihood
-            All are met together.
+            All are met together. With `separately`, ``{group: facts}`` gives each group its own.
         population : float, optional
             What the weights sum to. By default what counts among the facts fix, else the prior
-            weights' sum.
+            weights' sum. With `separately` it is each group's, or ``{group: population}``.
         ratio_bounds, weight_bounds : (float, float), optional
             Limits on each weight ÷ its prior weight, and on the weight itself.
         cap : float, optional
@@ -70,29 +94,41 @@ class Discrete(Distribution):
         hold : "means", optional
             Keep the prior mean of each expression that a non-linear fact uses.
         constant_within : str or list of str, optional
-            Give one weight to all rows of a household.
+            Give one weight to all rows of a household. Their prior weights must be equal.
         separately : str or list of str, optional
-            Weight each group by itself.
+            Weight each group by itself. A margin that includes these columns holds each group's
+            own targets.
 
         Raises
         ------
         InputError, Infeasible, NotConverged
             A result is only ever returned once it has been verified.
         """
-        checked, table = Options.of(options), self._table
-        if checked.bounded and table.log_prior is not None:  # bounds act on plain weights
-            table = Table(table.columns, self.weights)
         with progress.showing():
-            return self._adopt(Fit(table, flatten(facts), checked))
+            return self._updated(facts, Options.of(options))
+
+    def _updated(self, given: Iterable[Any], options: Options) -> Self:
+        table = self._table
+        if table.log_prior is not None and options.needs_plain_weights:
+            table = Table(table.columns, self.weights)
+        if options.separately is not None:
+            from leastsurprise.distributions.groups import Grouped
+
+            return cast(Self, Grouped(table, given, options))
+        facts = flatten(given)
+        if options.constant_within is not None:
+            from leastsurprise.distributions.households import Households
+
+            table = Households.of(table, options.constant_within, facts)
+        return self._adopt(Fit(table, facts, options))
 
     def _adopt(self, fit: Fit) -> Self:
         """The distribution that a fit on this one's rows gives."""
-        assert fit.weights is not None
-        result = object.__new__(type(self))
+        assert fit.weights is not None and isinstance(fit.source, Table)
+        result = self._of(Table(self._table.columns, fit.weights))
         result._fit, result._log_evidence = fit, self._evidence_after(fit)
-        result._table = Table(self._table.columns, fit.weights)
-        if (fit.evidence or self._table.log_prior is not None) and fit.tilt.bounds is None:
-            result._keep_small_weights(self._table, fit)
+        if (fit.evidence or fit.source.log_prior is not None) and fit.tilt.bounds is None:
+            result._keep_small_weights(fit.source, fit)
         return result
 
     def _keep_small_weights(self, prior: Table, fit: Fit) -> None:
@@ -187,6 +223,12 @@ class Discrete(Distribution):
 
     def __repr__(self) -> str:
         return f"<Discrete: {self._table.height:,} rows, kl={self.kl:.6g}, ess={self.ess:.6g}>"
+
+
+def _is_lazy(frame: Any) -> bool:
+    """Whether this is a Polars LazyFrame or a Dask DataFrame, without importing either."""
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(frame).__mro__}
+    return not kinds.isdisjoint({("polars", "LazyFrame"), ("dask", "DataFrame")})
 
 
 def _read_only(values: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """The options of `update`, checked, and the bounds that they set."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import reduce
 from math import inf, isfinite
@@ -38,10 +39,10 @@ class Options:
                 raise InputError(f"This update has no option {name!r}.{hint}")
             if name.endswith("_bounds"):
                 checked[name] = _pair(name, value)
+            elif name == "population" and "separately" in checked and isinstance(value, Mapping):
+                checked[name] = {group: _positive(name, size) for group, size in value.items()}
             elif name in ("population", "cap", "prior_strength"):
-                if not (isinstance(value, Real) and isfinite(value) and float(value) > 0):
-                    raise InputError(f"{name} must be a positive number, not {value!r}.")
-                checked[name] = float(value)
+                checked[name] = _positive(name, value)
         if checked.get("hold", "means") != "means":
             raise InputError(f'hold must be "means" or None, not {checked["hold"]!r}.')
         return cls(**checked)
@@ -49,6 +50,11 @@ class Options:
     @property
     def bounded(self) -> bool:
         return bool(self.ratio_bounds or self.weight_bounds or self.cap)
+
+    @property
+    def needs_plain_weights(self) -> bool:
+        """Whether a prior that is held as logarithms will not do."""
+        return self.bounded or self.constant_within is not None or self.separately is not None
 
     def bounds(self, source: Source, population: float) -> dict[str, Bounds]:
         """Each bound that was given, by name, in the solver's units."""
@@ -89,6 +95,12 @@ class Options:
 
 
 _NAMES = tuple(field.name for field in fields(Options))
+
+
+def _positive(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and isfinite(value) and float(value) > 0):
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
 
 
 def _pair(name: str, value: Any) -> Pair:
