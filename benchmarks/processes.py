@@ -19,8 +19,8 @@ import polars as pl
 from benchmarks.generators import survey
 
 DIE = "import leastsurprise as ls; ls.Discrete(range(1, 7)).update('mean(x) = 4')"
-COPY = "import polars as pl; pl.read_csv('data.csv').write_csv('copy.csv')"
-UPDATE = "update data.csv --margins margins.csv --weights base -o weighted.csv"
+COPY = "import polars as pl; pl.read_csv('data.csv').write_csv('out.csv')"
+UPDATE = "update data.csv --margins margins.csv --weights base -o out.csv"
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def best_times(pair: Pair, folder: Path, repeats: int) -> tuple[float, float]:
 def _seconds(command: list[str], folder: Path) -> float:
     # pip compiles what it installs. Under other installers, the first turn fills this cache.
     cache = {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
+    (folder / "out.csv").unlink(missing_ok=True)
     start = perf_counter()
     subprocess.run(
         command, cwd=folder, env=os.environ | cache, check=True, stdout=subprocess.DEVNULL

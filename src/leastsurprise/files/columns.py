@@ -1,5 +1,6 @@
 """Give a file's columns their meaning: their types, their missing values and their totals."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +17,7 @@ from leastsurprise.solver.threads import parallel_map
 MissingCodes = Mapping[str, Sequence[object]]
 Levels = Mapping[str, Sequence[str]]
 
-_TOTAL = r"(?i)^\W*(?:grand )?(?:totals?|sum|summe|gesamt|insgesamt|totale|totaal)\W*$"
+_TOTAL = re.compile(r"(?i)\W*(?:grand )?(?:totals?|sum|summe|(?:ins)?gesamt|totale|totaal)\W*")
 
 
 def interpret(
@@ -44,19 +45,14 @@ def for_typed_format(table: Table) -> pl.DataFrame:
     return pl.DataFrame(_losslessly(table, column) for column in table.cells)
 
 
-def is_total(text: pl.Series) -> pl.Series:
-    """Mark the cells that read like the label of a row of totals."""
-    return text.str.contains(_TOTAL).fill_null(False)
+def is_total(cell: object) -> bool:
+    """Tell whether a cell reads like the label of a row of totals."""
+    return isinstance(cell, str) and _TOTAL.fullmatch(cell) is not None
 
 
 def refuse_totals(table: Table, typed: pl.DataFrame) -> None:
     """Refuse a last row that is labelled as a total and is the sum of the rows above it."""
-    if not table.loose or table.cells.height < 3:
-        return
-    labels = pl.Series(
-        [cell for cell in table.cells.row(-1) if isinstance(cell, str)], dtype=pl.String
-    )
-    if not is_total(labels).any():
+    if not table.loose or table.cells.height < 3 or not any(map(is_total, table.cells.row(-1))):
         return
     for column in typed:
         last = column[-1] if column.dtype.is_numeric() else None

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,6 @@ class _Target:
     given: str | None
     number: float | None
     percent: bool
-    total: bool
 
 
 def read_margins(
@@ -92,8 +92,7 @@ def margins_in(path: Path, reading: Reading) -> Margins:
 def _levels(group: list[_Target], path: Path) -> dict[Any, Any]:
     """Return one margin's targets by level, without its row of totals."""
     name = _single(group[0].columns)
-    whole = math.fsum(target.number or 0 for target in group if not target.total)
-    group = [target for target in group if not _is_sum(target, group, whole)]
+    group = _without_totals(group)
     first: dict[Hashable, _Target] = {}
     for target in group:
         if (earlier := first.setdefault(target.levels, target)) is not target:
@@ -110,16 +109,24 @@ def _levels(group: list[_Target], path: Path) -> dict[Any, Any]:
     return {_single(t.levels): KEEP if t.number is None else t.number for t in group}
 
 
-def _is_sum(target: _Target, group: list[_Target], whole: float) -> bool:
-    """Tell a row of totals from a level that happens to be called "Total"."""
-    if not target.total or target.number is None:
-        return False
-    subtotal = math.fsum(
-        other.number or 0
-        for other in group
-        if not other.total and any(a == b for a, b in zip(other.levels, target.levels))
-    )
-    return any(math.isclose(target.number, sum_, rel_tol=_SLACK) for sum_ in (whole, subtotal))
+def _without_totals(group: list[_Target]) -> list[_Target]:
+    """Drop each row that is labelled "Total" in some columns and is the sum over those."""
+    masks = [tuple(map(is_total, target.levels)) for target in group]
+
+    def key(target: _Target, mask: tuple[bool, ...]) -> Hashable:
+        return tuple(None if summed else level for level, summed in zip(target.levels, mask))
+
+    cells = [target for target, mask in zip(group, masks) if not any(mask)]
+    sums: defaultdict[Hashable, float] = defaultdict(float)
+    for mask in filter(any, set(masks)):
+        for cell in cells:
+            sums[key(cell, mask)] += cell.number or 0
+    return [
+        target
+        for target, mask in zip(group, masks)
+        if target.number is None
+        or not math.isclose(target.number, sums.get(key(target, mask), math.nan), rel_tol=_SLACK)
+    ]
 
 
 def _targets(table: Table) -> Iterator[_Target]:
@@ -130,10 +137,11 @@ def _targets(table: Table) -> Iterator[_Target]:
     numbers = _numbers(table, text[target])
     percents = units(text[target]) == "%"
     places = _long_places(table, text) if long else _wide_places(table, text.drop(target))
-    for index, (columns, levels, given) in enumerate(places):
-        row, cell, number = table.row_number(index), text[target][index], numbers[index]
-        total = is_total(pl.Series(levels or columns, dtype=pl.String)).any()
-        if not levels and (total or cell is None):  # a heading, a footnote or a grand total
+    for index, (place, cell, number, percent) in enumerate(
+        zip(places, text[target], numbers, percents)
+    ):
+        row, (columns, levels, given) = table.row_number(index), place
+        if not levels and (cell is None or any(map(is_total, columns))):  # a heading, note or total
             continue
         if not columns or not levels:
             raise InputError(f"Row {row} of {table.path} has a target, but no variable or level.")
@@ -144,7 +152,7 @@ def _targets(table: Table) -> Iterator[_Target]:
                 "target. Write a share, a percentage, a count or keep, or leave the row out with "
                 f"{table.reading.option('skip_rows')}"
             )
-        yield _Target(row, columns, levels, given, number, percents[index], total)
+        yield _Target(row, columns, levels, given, number, percent)
 
 
 _Place = tuple[tuple[str, ...], tuple[str, ...], str | None]  # columns, their levels, a condition

@@ -46,7 +46,7 @@ class Table:
     first_row : int
         The number that a spreadsheet gives the row under the header.
     kept : polars.Series or None
-        Which of the file's rows from there on are in `cells`; None if all are.
+        The places, counted from there, of the rows that are in `cells`; None if all are.
     headings : mapping
         The header as the file spells it, by column.
     mixed : mapping
@@ -79,7 +79,7 @@ class Table:
 
     def row_number(self, index: int) -> int:
         """Return the number that a spreadsheet gives a row of `cells`."""
-        return self.first_row + (index if self.kept is None else self.kept.arg_true()[index])
+        return self.first_row + (index if self.kept is None else self.kept[index])
 
     def cell(self, column: pl.Series, index: int) -> str:
         """Start a sentence about one cell."""
@@ -123,7 +123,7 @@ class Table:
             return replace(self, cells=cells)
         kept = ~pl.int_range(cells.height, eager=True).is_in(dropped)
         mixed = {name: column.filter(kept) for name, column in self.mixed.items()}
-        return replace(self, cells=cells.filter(kept), kept=kept, mixed=mixed)
+        return replace(self, cells=cells.filter(kept), kept=kept.arg_true(), mixed=mixed)
 
 
 def is_blank(column: pl.Series) -> pl.Series:

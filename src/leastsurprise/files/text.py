@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,7 +33,7 @@ class Text:
 def read_text(path: Path, encoding: str | None, remedy: str) -> Text:
     """Read a file in the given encoding, or else in UTF-8, UTF-16 or Windows-1252."""
     with explaining("read", path, LookupError, UnicodeError):
-        if encoding is None and path.is_file() and _is_ascii(path):
+        if encoding is None and path.is_file() and _needs_no_conversion(path):
             return Text(path.absolute(), "utf-8")
         content = path.read_bytes()
         encoding = codecs.lookup(encoding or _encoding(content, path, remedy)).name
@@ -56,10 +57,12 @@ def read_facts(path: Path) -> list[str]:
     return [fact for fact in facts if fact]
 
 
-def _is_ascii(path: Path) -> bool:
-    """A file with nothing to decode need not be copied into memory."""
-    with path.open("rb") as file:
-        return all(block.isascii() for block in iter(partial(file.read, 1 << 18), b""))
+def _needs_no_conversion(path: Path) -> bool:
+    """Polars reads plain UTF-8 straight from the disk, which spares three copies of the file."""
+    with suppress(UnicodeError), path.open("rb") as file:
+        blocks = iter(partial(file.read, 1 << 18), b"")
+        return not any(text.startswith("\ufeff") for text in codecs.iterdecode(blocks, "utf-8"))
+    return False
 
 
 def _encoding(content: bytes, path: Path, remedy: str) -> str:
