@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from leastsurprise.weighting.balancing import balance as balance
     from leastsurprise.weighting.design import Design as Design
     from leastsurprise.weighting.estimation import estimate as estimate
+    from leastsurprise.weighting.estimation import replicate_weights as replicate_weights
     from leastsurprise.weighting.raking import rake as rake
     from leastsurprise.weighting.tables import ipf as ipf
     from leastsurprise.weighting.tabulation import toplines as toplines
@@ -60,6 +61,7 @@ _HOMES = {
     "rake": "weighting.raking",
     "read": "files.tables",
     "read_margins": "files.margins",
+    "replicate_weights": "weighting.estimation",
     "sensitivity": "bayes.power_scaling",
     "solve": "solver.arrays",
     "toplines": "weighting.tabulation",

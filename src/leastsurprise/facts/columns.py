@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from leastsurprise.errors import InputError, listing, suggestion
+from leastsurprise.facts.encoding import encode
 from leastsurprise.facts.labels import Spellings
 from leastsurprise.solver.blocks import Flags, Floats, Ints
 from leastsurprise.solver.threads import parallel_map
@@ -135,7 +136,7 @@ class Columns:
             else:
                 column = self.series(name)
                 labels = column.drop_nulls().unique().sort().cast(str).to_list()
-                self._factors[name] = Factor(_encode(column, labels)[0], labels)
+                self._factors[name] = Factor(encode(column, labels)[0], labels)
         return self._factors[name]
 
     def factors(self, expected: Mapping[str, Sequence[object]]) -> dict[str, Factor]:
@@ -151,26 +152,11 @@ class Columns:
         if name in self._guesses and self._guesses[name].values == labels:
             return self._guesses[name]
         if name not in self._factors and all(isinstance(label, str) for label in labels):
-            codes, complete = _encode(self.series(name), labels)
+            codes, complete = encode(self.series(name), labels)
             if complete:
                 self._guesses[name] = Factor(codes, labels)
                 return self._guesses[name]
         return self.factor(name)
-
-
-def _encode(column: Any, labels: list[Any]) -> tuple[Ints, bool]:
-    """The index of each cell's label, and whether every cell that is present has one."""
-    import polars as pl
-
-    known = column
-    if not (column.dtype == pl.Enum and column.dtype.categories.to_list() == labels):
-        if column.dtype not in (pl.String, pl.Enum, pl.Categorical):
-            known = column.cast(pl.String)
-        known = known.cast(pl.Enum(labels), strict=False)
-    codes = known.to_physical()
-    if codes.null_count():
-        codes = codes.cast(pl.UInt32).fill_null(len(labels))
-    return codes.to_numpy(), known.null_count() == column.null_count()
 
 
 def _variables(data: Any) -> tuple[Any, dict[str, Any]]:

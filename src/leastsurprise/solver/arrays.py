@@ -103,7 +103,7 @@ def _block(features: Any) -> tuple[Block, Floats]:
     with np.errstate(all="ignore"):
         glimpse = np.sort(values[:: 1 + height // 32].astype(np.float64), axis=0)
         centre = glimpse[len(glimpse) // 2]
-        if values.size * 8 <= 2 * CHUNK_BYTES:
+        if values.size * 8 <= CHUNK_BYTES // 2:
             return Dense(np.subtract(values.T, centre[:, None], order="C").T), centre
         if (np.abs(centre) > 100 * (glimpse[-1] - glimpse[0])).any():
             return Dense(values, centre), centre

@@ -90,7 +90,10 @@ class Dense:
         return weights @ np.square(self.values)
 
     def gram(self, weights: Floats) -> Floats:
-        return (self.values.T * weights) @ self.values
+        if self.width < 16 or self.height < 1000:
+            return (self.values.T * weights) @ self.values
+        rooted = self.values.T * np.sqrt(weights)  # BLAS halves the work for a symmetric product
+        return rooted @ rooted.T
 
     def cross(self, others: Floats) -> Floats:
         return self.values.T @ others
@@ -145,7 +148,7 @@ class Sparse:
 
 
 @dataclass(frozen=True)
-class _Group:
+class Group:
     """Columns whose codes are fused into one, so that one lookup serves them all."""
 
     columns: tuple[int, ...]
@@ -159,9 +162,13 @@ class _Group:
     def gather(self, by_code: Floats) -> Floats:
         return by_code if self.one_hot is None else self.one_hot.T @ by_code
 
+    def gram(self, by_code: Floats) -> Floats:
+        hot = self.one_hot
+        return np.diag(by_code) if hot is None else (hot.T * by_code) @ hot
+
 
 @lru_cache(maxsize=64)
-def _grouping(sizes: tuple[int, ...], limit: int) -> tuple[_Group, ...]:
+def grouping(sizes: tuple[int, ...], limit: int) -> tuple[Group, ...]:
     """Pack the columns, largest first, into few groups of at most `limit` fused codes."""
     packs: list[list[int]] = []
     for column in sorted(range(len(sizes)), key=lambda c: -sizes[c]):
@@ -179,7 +186,7 @@ def _grouping(sizes: tuple[int, ...], limit: int) -> tuple[_Group, ...]:
         if len(pack) > 1:
             levels = np.indices(shape).reshape(len(pack), -1)
             one_hot = np.hstack([np.eye(size)[level] for size, level in zip(shape, levels)])
-        groups.append(_Group(tuple(pack), prod(shape), features, one_hot))
+        groups.append(Group(tuple(pack), prod(shape), features, one_hot))
     return tuple(groups)
 
 
@@ -192,23 +199,24 @@ class Codes:
         self.columns, self.sizes = columns, tuple(sizes)
         self.height, self.width = len(columns[0]), sum(sizes)
         self.row_bytes = 0
-        self._fusions: dict[int, list[tuple[_Group, Ints]]] = {}
+        self._fusions: dict[int, list[tuple[Group, Ints]]] = {}
 
-    def _fused(self, pairs: bool = False) -> list[tuple[_Group, Ints]]:
+    def _fused(self, pairs: bool = False) -> list[tuple[Group, Ints]]:
         """Fuse as far as keeps the tables (or the tables of pairs) smaller than the rows."""
         room = isqrt(2 * self.height) if pairs else self.height // 16
-        limit = 1 << min(max(room, 64), 2048).bit_length() - 1
+        limit = 1 << min(max(room, 64), 4096).bit_length() - 1
         if limit not in self._fusions:
-            self._fusions[limit] = [(g, self._fuse(g)) for g in _grouping(self.sizes, limit)]
+            self._fusions[limit] = [(g, self.fuse(g)) for g in grouping(self.sizes, limit)]
         return self._fusions[limit]
 
-    def _fuse(self, group: _Group) -> Ints:
+    def fuse(self, group: Group, dtype: Any = np.intp) -> Ints:
+        """Each row's joint code in a group's columns."""
         first, *rest = group.columns
         fused = self.columns[first].astype(np.uint16) if rest else self.columns[first]
         for column in rest:
             fused *= self.sizes[column]
             np.add(fused, self.columns[column], out=fused, casting="unsafe")
-        return fused.astype(np.intp, copy=False)
+        return fused.astype(dtype, copy=False)
 
     def take(self, rows: Index) -> "Codes":
         return Codes([column[rows] for column in self.columns], self.sizes)
@@ -239,9 +247,7 @@ class Codes:
         spans = [slice(end - len(group.features), end) for end, (group, _) in zip(ends, fused)]
         gram = np.empty((self.width, self.width))
         for span, (group, codes) in zip(spans, fused):
-            mass = tally(codes, weights, group.size)
-            hot = group.one_hot
-            gram[span, span] = np.diag(mass) if hot is None else (hot.T * mass) @ hot
+            gram[span, span] = group.gram(tally(codes, weights, group.size))
         for (rows, (a, left)), (cols, (b, right)) in combinations(zip(spans, fused), 2):
             table = tally(left * b.size + right, weights, a.size * b.size)
             gram[cols, rows] = part = b.gather(a.gather(table.reshape(a.size, b.size)).T)
@@ -265,4 +271,6 @@ class Codes:
 
 def tally(codes: Ints, weights: Floats, size: int) -> Floats:
     """The sum of the weights for each code."""
-    return np.bincount(codes, weights, size)  # type: ignore[return-value]
+    sums = np.zeros(size)
+    np.add.at(sums, codes, weights)  # quicker than bincount, which first scans the codes
+    return sums

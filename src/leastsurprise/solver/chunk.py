@@ -19,9 +19,12 @@ class Chunk:
         Prior weights on any scale; None for a weight of 1 each.
     offset : array or None
         Added to each row's log weight. It must be −inf wherever the prior weight is 0.
+    latest : tuple or None
+        The multipliers and cuts of the last pass, and its weights as a log scale and an array.
+        Hessian-vector products and the final weights reuse them.
     """
 
-    __slots__ = ("blocks", "height", "offset", "prior", "spans", "width")
+    __slots__ = ("blocks", "height", "latest", "offset", "prior", "spans", "width")
 
     def __init__(
         self, blocks: Sequence[Block], prior: Floats | None = None, offset: Floats | None = None
@@ -30,6 +33,7 @@ class Chunk:
         ends = list(accumulate(block.width for block in blocks))
         self.spans = [slice(end - block.width, end) for end, block in zip(ends, blocks)]
         self.height, self.width = blocks[0].height, ends[-1]
+        self.latest: tuple[object, object, float, Floats] | None = None
 
     def take(self, rows: Index) -> "Chunk":
         return Chunk(

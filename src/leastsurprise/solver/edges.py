@@ -64,18 +64,21 @@ def find_edge(dual: Dual, scale: Floats, multipliers: Floats) -> tuple[Floats, C
     given, rows = dual.given, dual.rows
     scale, multipliers = scale[: len(given)], multipliers[: len(given)]
     hard = np.ones(len(given), bool) if given.slack is None else given.slack == 0
+    hard &= given.noise < 1e-4 * scale  # the rest are constant but for rounding
     # d = up − down, each part at most 1 in standard units, and only toward a finite limit.
     up, down = hard & (given.lower > -inf), hard & (given.upper < inf)
     if not (up.any() or down.any()):
         return None
-    blur = _ON_FACE + float(np.sum(given.noise / scale))
+    blur = _ON_FACE + float(np.sum((given.noise / scale)[hard]))
+    margin = 100 * _ON_FACE + 4 * blur
 
     def extremes(direction: Floats, count: int) -> Floats:
         tilt = Tilt(given.on_features(direction), cuts=dual.cuts)
         values = given.apply(rows.extreme_rows(tilt, count).dense().T).T
-        return np.hstack(
+        sides = np.hstack(
             [((values - given.lower) / scale)[:, up], ((given.upper - values) / scale)[:, down]]
         )
+        return np.clip(sides, -1e9, 1e9)  # a constant feature is endlessly far from its limits
 
     count = 2 * len(given) + 20
     vanishing = extremes(-multipliers, count)
@@ -89,7 +92,7 @@ def find_edge(dual: Dual, scale: Floats, multipliers: Floats) -> tuple[Floats, C
             method="highs-ds",
             options={"primal_feasibility_tolerance": _ON_FACE},
         )
-        if result.x is None or (vanishing @ result.x).min(initial=0) > -1000 * blur:
+        if result.x is None or (vanishing @ result.x).min(initial=0) > -10 * margin:
             return None
         direction = np.zeros(len(given))
         direction[up] += result.x[: up.sum()]
@@ -98,7 +101,7 @@ def find_edge(dual: Dual, scale: Floats, multipliers: Floats) -> tuple[Floats, C
         highest = extremes(direction, count)
         beyond = highest @ result.x > 2 * blur
         if not beyond.any():
-            threshold = given.floor(direction) - 100 * blur
+            threshold = given.floor(direction) - margin
             return direction, Cut(given.on_features(direction), threshold)
         known = np.vstack([known, highest[beyond]])
     return None

@@ -56,11 +56,18 @@ def minimise(dual: Dual, start: Start, most_steps: int = _MOST_STEPS) -> Finish:
     if dual.bounds is not None:
         promised[-1] = 1e-12  # the weights are not rescaled afterwards, as that would break bounds
     wanted = np.maximum(promised * (constraints.precision / PRECISION), rounding)
+    # A feature that varies by no more than rounding must not be pushed for a rounding error.
+    still = rounding > 1e-4 * scale
+    constant = np.where(still, 4 * rounding, 0.0) if still.any() else None
     exact, damping, previous = point.curvature is not None, 1e-3, inf
     best, idle, step = None, 0, None
     for steps in range(most_steps):
         progress.advance("Solving")
-        residual = np.abs(constraints.aim(point.multipliers, point.values) - point.values)
+        aim = constraints.aim(point.multipliers, point.values)
+        if constant is not None:
+            met = np.abs(aim - point.values) <= constant
+            point = point._replace(values=np.where(met, aim, point.values))
+        residual = np.abs(aim - point.values)
         miss = float((residual / scale).max(initial=0.0))
         if miss < 1e-4 and _met(residual, wanted, dual, curvature, start):
             return Finish(point, curvature, steps, True, miss)

@@ -3,7 +3,7 @@
 These are module-level functions, so that they can travel to another process.
 """
 
-from math import exp, inf
+from math import ceil, exp, inf
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,7 +48,22 @@ def add_sums(a: Sums, b: Sums) -> Sums:
 
 def free_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
     """Score, exponentiate and sum a chunk while it is in cache."""
-    chunk = chunk.loaded()
+    loaded = chunk.loaded()
+    if isinstance(order, np.ndarray):
+        top, weights = tilt.remembered(chunk) or _weigh(tilt, loaded)
+        moved = loaded.dot(order)
+        moved *= weights
+        return Sums(top, float(weights.sum()), loaded.sums(weights), loaded.sums(moved))
+    chunk.latest = None  # frees its memory for reuse
+    top, weights = _weigh(tilt, loaded)
+    chunk.latest = tilt.multipliers, tilt.cuts, top, weights
+    second = (
+        0.0 if order is None else (loaded.gram if order == "matrix" else loaded.squares)(weights)
+    )
+    return Sums(top, float(weights.sum()), loaded.sums(weights), second)
+
+
+def _weigh(tilt: Tilt, chunk: Chunk) -> tuple[float, Floats]:
     weights = tilt.scores(chunk)
     top = float(weights.max(initial=-inf))
     if top > -inf:
@@ -56,13 +71,7 @@ def free_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
     np.exp(weights, out=weights)
     if chunk.prior is not None:
         weights *= chunk.prior
-    mass, first = float(weights.sum()), chunk.sums(weights)
-    if order is None:
-        return Sums(top, mass, first)
-    if isinstance(order, str):
-        return Sums(top, mass, first, (chunk.gram if order == "matrix" else chunk.squares)(weights))
-    weights *= chunk.dot(order)
-    return Sums(top, mass, first, chunk.sums(weights))
+    return top, weights
 
 
 def bounded_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
@@ -141,21 +150,21 @@ def merge_top_rows(
 
 def _top(scores: Floats, chunk: Chunk, count: int) -> tuple[Floats, Chunk]:
     # Equal scores mostly mean equal rows, of which one is enough.
-    _, distinct = np.unique(scores, return_index=True)
-    rows = distinct[-count:]
+    rows = np.argpartition(scores, max(len(scores) - 4 * count, 0))[-4 * count :]
+    if len(best := np.unique(scores[rows], return_index=True)[1]) >= count:
+        rows = rows[best[-count:]]
+    else:
+        rows = np.unique(scores, return_index=True)[1][-count:]
     rows = rows[scores[rows] > -inf]
     return scores[rows], chunk.take(rows)
 
 
 def sampled(share: float, chunk: Chunk) -> list[Chunk]:
     """One random row from each run of 1/share rows, weighted to stand for its run."""
-    return [thinned(chunk, np.arange(0, chunk.height + 1 / share, 1 / share))]
-
-
-def thinned(chunk: Chunk, edges: Floats) -> Chunk:
-    starts = np.unique(np.minimum(edges, chunk.height).astype(np.intp))
+    runs = min(ceil(share * chunk.height), chunk.height)
+    starts = np.arange(runs + 1) * chunk.height // max(runs, 1)
     lengths = np.diff(starts)
     jitter = np.random.default_rng(chunk.height).random(len(lengths))
     sample = chunk.take(starts[:-1] + (jitter * lengths).astype(np.intp))
     sample.prior = lengths * (1.0 if sample.prior is None else sample.prior)
-    return sample
+    return [sample]

@@ -12,7 +12,7 @@ from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.dual import Dual
 from leastsurprise.solver.newton import Finish, Start, Unreachable, minimise
 from leastsurprise.solver.rows import Rows
-from leastsurprise.solver.starts import begin
+from leastsurprise.solver.starts import begin, plain_start
 from leastsurprise.solver.threads import one_blas_thread
 from leastsurprise.solver.tilt import Bounds, Cut, Tilt
 
@@ -116,9 +116,9 @@ def _conclude(dual: Dual, start: Start, finish: Finish, directions: list[Floats]
         unclipped = abs(free.value + tilt.shift) < 1e-11 and abs(free.kl - found.kl) < 1e-11
         log_partition = free.value if unclipped else None
     if directions:
-        uncut = dual.rows.evaluate(Tilt(np.zeros_like(tilt.multipliers)))
+        start = plain_start(Dual(dual.rows, dual.given))
         cut = dual.rows.evaluate(Tilt(np.zeros_like(tilt.multipliers), cuts=tilt.cuts))
-        if cut.value < uncut.value:
+        if cut.value < start.point.evaluation.value:
             log_partition = None
             for direction in reversed(directions):
                 multipliers = np.where(direction == 0, multipliers, np.copysign(np.inf, direction))

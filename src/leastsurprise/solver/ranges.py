@@ -17,7 +17,7 @@ from leastsurprise.solver.newton import Unreachable, minimise
 from leastsurprise.solver.starts import begin
 from leastsurprise.solver.tilt import Tilt
 
-_PULLS = 4.0 ** np.arange(12)  # the multiplier, in inverse standard deviations
+_PULLS = 4.0 ** np.arange(15)  # the multiplier, in inverse standard deviations
 
 
 class Ratio(NamedTuple):
@@ -62,12 +62,14 @@ def _highest(dual: Dual, ratio: Ratio) -> float:
         pulled = _pulled(dual, ratio, best, aim, 100 * spread * spread / pull)
         point = pulled.at(multipliers, curved=True)
         assert point.curvature is not None
-        loose = start._replace(point=point, curvature=point.curvature, rounding=1e-7 * start.scale)
-        finish = minimise(pulled, loose, most_steps=30)
+        loose = start._replace(point=point, curvature=point.curvature, rounding=1e-9 * start.scale)
+        finish = minimise(pulled, loose, most_steps=60)
         if not finish.solved:
             break
         value = ratio.quotient(finish.point.evaluation.means)
-        if not value > best + 1e-5 * max(value - first, spread) and gain < 1e-3 * spread:
+        travelled = value - first
+        settled = pull > 200 and value - best <= 1e-5 * travelled and gain <= 1e-2 * travelled
+        if settled or (pull > 1e4 and not travelled > 1e-8 * spread):
             return max(best, value)
         best, gain = max(best, value), value - best
         multipliers = finish.point.multipliers * (4 if pull > 1 else 1)

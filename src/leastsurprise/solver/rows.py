@@ -1,6 +1,6 @@
 """The solver's view of the data: rows that it can ask questions of, but never holds.
 
-A new kind of storage implements `fold`. A fast path overrides `evaluate`.
+A new kind of storage implements `fold`. A fast path overrides `evaluate` or its sums.
 """
 
 import operator
@@ -14,16 +14,18 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from leastsurprise.solver import passes
-from leastsurprise.solver.blocks import Block, Flags, Floats
+from leastsurprise.solver.blocks import Block, Codes, Flags, Floats
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.crossed import CrossTable
 from leastsurprise.solver.passes import Order
 from leastsurprise.solver.threads import parallel_map
 from leastsurprise.solver.tilt import Tilt
 
 Result = TypeVar("Result")
 
-CHUNK_BYTES = 1 << 19
-_SCRATCH_ROW_BYTES = 12
+CHUNK_BYTES = 1 << 21  # within cache, yet long enough that threads seldom wait for the GIL
+_SCRATCH_ROW_BYTES = 20
+_MANY_ROWS = 10_000
 _BATCHES = 16  # fixed, so that sums are added in the same order on any number of cores
 
 
@@ -74,7 +76,7 @@ class Rows(ABC):
                 None if order is None else np.divide(sums.second, self.total),
                 sums.surprise / self.total,
             )
-        sums = self.fold(partial(passes.free_sums, tilt, order), passes.add_sums)
+        sums = self.free_sums(tilt, order)
         if sums.mass == 0:
             return Evaluation(-inf, sums.first, None, nan)
         value = sums.top + log(sums.mass) - log(self.total)
@@ -87,6 +89,10 @@ class Rows(ABC):
             else:
                 second -= means * (means @ order)
         return Evaluation(value, means, second, float(tilt.multipliers @ means) - value)
+
+    def free_sums(self, tilt: Tilt, order: Order) -> passes.Sums:
+        """The sums of a pass without bounds."""
+        return self.fold(partial(passes.free_sums, tilt, order), passes.add_sums)
 
     def reach(self, tilt: Tilt) -> float:
         """An upper bound on E_q[λ·f], over every q that the tilt's mask and bounds allow."""
@@ -121,7 +127,7 @@ class ArrayRows(Rows):
         self.total = total
         row_bytes = _SCRATCH_ROW_BYTES + sum(block.row_bytes for block in whole.blocks)
         self.chunk_rows = chunk_rows or max(CHUNK_BYTES // row_bytes, 1024)
-        self._alone = self.height <= (chunk_rows or 2 * self.chunk_rows)
+        self._alone = self.height <= self.chunk_rows
 
     @classmethod
     def of(
@@ -151,6 +157,18 @@ class ArrayRows(Rows):
         if self._alone:
             return function(self.whole)
         return reduce(merge, parallel_map(lambda b: reduce(merge, map(function, b)), self._batches))
+
+    @cached_property
+    def _crossed(self) -> CrossTable | None:
+        whole = self.whole
+        codes, *others = whole.blocks
+        if self.height < _MANY_ROWS or others or whole.offset is not None:
+            return None
+        return CrossTable.of(codes, whole.prior) if isinstance(codes, Codes) else None
+
+    def free_sums(self, tilt: Tilt, order: Order) -> passes.Sums:
+        quick = self._crossed.sums(tilt, order) if self._crossed else None
+        return quick or super().free_sums(tilt, order)
 
     def sample(self, size: int) -> Chunk:
         return passes.sampled(size / self.height, self.whole)[0]

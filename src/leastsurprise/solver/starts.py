@@ -20,10 +20,11 @@ def begin(dual: Dual, guess: Floats | None = None) -> Start:
     size = max(_SAMPLE_ROWS_EACH * len(dual.given), _LEAST_SAMPLE)
     if dual.dense and dual.rows.height >= 4 * size and (start := _from_sample(dual, guess, size)):
         return start
-    return _plain(dual, guess)
+    return plain_start(dual, guess)
 
 
-def _plain(dual: Dual, guess: Floats | None) -> Start:
+def plain_start(dual: Dual, guess: Floats | None = None) -> Start:
+    """Start at the guess or at zero, with the exact curvature there."""
     multipliers = np.zeros(len(dual.given)) if guess is None else dual.given.admissible(guess)
     unbounded = dual if dual.bounds is None else Dual(dual.rows, dual.given, None, dual.cuts)
     point = unbounded.at(multipliers, curved=True)
@@ -56,7 +57,7 @@ def _checked(point: Point) -> Curvature:
 def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
     sample = Dual(ArrayRows(dual.rows.sample(size).loaded()), dual.given, dual.bounds, dual.cuts)
     try:
-        start = _plain(sample, guess)
+        start = plain_start(sample, guess)
         rough = minimise(sample, start._replace(rounding=start.scale * 1e-5), most_steps=15)
     except Unreachable:
         return None

@@ -1,7 +1,7 @@
 """What the solver finds: q = p · mask · clip(exp(λ₀ + λ·f + offset))."""
 
 from dataclasses import dataclass
-from math import inf
+from math import exp, inf
 
 import numpy as np
 
@@ -84,8 +84,18 @@ class Tilt:
             scores += self.shift
             return self.clipped(scores, chunk)
 
+    def remembered(self, chunk: Chunk) -> tuple[float, Floats] | None:
+        """The log scale and weights of the chunk's last pass, if it was for this tilt."""
+        if self.bounds is None and (latest := chunk.latest) is not None:
+            multipliers, cuts, top, weights = latest
+            if multipliers is self.multipliers and cuts is self.cuts:
+                return top, weights
+        return None
+
     def weights(self, chunk: Chunk) -> Floats:
         """The new weights, which over all rows sum to what the prior weights do."""
+        if (latest := self.remembered(chunk)) and latest[0] + self.shift < 700:
+            return latest[1] * exp(latest[0] + self.shift)
         weights = self.log_ratios(chunk)
         np.exp(weights, out=weights)
         if chunk.prior is not None:
