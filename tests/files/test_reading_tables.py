@@ -162,6 +162,14 @@ def test_a_workbook_with_a_title_and_numbers_stored_as_text(workbook):
     assert ls.read(workbook(Poll=rows)).rows() == [("007", 1, 1e-12, day), ("8", 2, 2.5, None)]
 
 
+def test_only_a_workbooks_text_can_be_ambiguous(workbook):
+    path = workbook(Poll=[["x", "y"], [1.234, 1.234], ["1.234", "-"]])
+    with pytest.raises(ls.InputError, match=r"row 3 of column 'x'.*decimal="):
+        ls.read(path)
+    assert ls.read(path, decimal=",", na={"y": "-"}).rows() == [(1.234, 1.234), (1234, None)]
+    assert ls.read(workbook(Poll=[["x", "y"], ["1.234", "0,5"]])).rows() == [(1234, 0.5)]
+
+
 def test_the_sheet_is_chosen_by_name_or_by_its_columns(workbook):
     path = workbook(Notes=[["about"], ["text"]], Empty=[], Wave=[["age"], [20]])
     assert ls.read(path, sheet="wave").rows() == [(20,)]

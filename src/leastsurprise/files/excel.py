@@ -16,6 +16,7 @@ from leastsurprise.errors import InputError, listing, suggestion
 from leastsurprise.facts.labels import find
 from leastsurprise.files.columns import for_typed_format
 from leastsurprise.files.header import HEAD_ROWS, column_names, find_header, names_held
+from leastsurprise.files.numbers import evident_mark
 from leastsurprise.files.reading import Reading, explaining
 from leastsurprise.files.table import Table, whole_where_possible
 
@@ -51,7 +52,7 @@ def read(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
         headings=headings,
         mixed=mixed,
         loose=True,
-        decimal=reading.decimal,
+        decimal=reading.decimal or evident_mark(cells.drop(mixed)),
         sheet=sheet,
         notes=notes,
     )

@@ -21,6 +21,51 @@ def parse_numbers(text: pl.Series, table: Table) -> pl.Series:
     The decimal mark is the one under which more cells are numbers. If both read the cells, but
     differently, the rest of the file must say which is meant.
     """
+    stored = _stored_numbers(text, table)
+    if stored is None:
+        return _parse(text, table)
+    return _parse(text.set(stored.is_not_null(), None), table).fill_null(
+        stored.set(text.is_null(), None)
+    )
+
+
+def units(text: pl.Series) -> pl.Series:
+    """Return each cell's percent or currency sign, or "" if it has none."""
+    return text.str.extract(_UNIT, 0).str.strip_chars().fill_null("")
+
+
+def evident_mark(cells: pl.DataFrame) -> Decimal | None:
+    """Return the decimal mark, if some columns start with numbers that only it fits."""
+    head = cells.head(_EVIDENCE_ROWS).select(pl.col(pl.String))
+    if head.is_empty():
+        return None
+    places = pl.int_range(head.height * head.width, eager=True) // head.height
+    text = pl.concat(head.get_columns()).str.strip_chars().str.replace(_UNIT, "")
+    fits = pl.DataFrame({mark: text.str.contains(_pattern(mark)) for mark in _MARKS})
+    fits = fits.with_columns(place=places).filter(text.str.contains("[0-9]"))
+    point, comma = fits.group_by("place").agg(pl.all().all()).select(_MARKS)
+    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
+    if only_point == only_comma:
+        return None
+    return "." if only_point else ","
+
+
+def could_group_thousands(table: Table) -> bool:
+    """Tell whether a point in this file might separate thousands, as in 1.234."""
+    if table.decimal is not None:
+        return table.decimal == ","
+    return _delimited_by(";", table) or table.sheet is not None
+
+
+def _stored_numbers(text: pl.Series, table: Table) -> pl.Series | None:
+    """Return the cells that a workbook stores as numbers, whose text needs no reading."""
+    if text.name not in table.mixed:
+        return None
+    cells = [cell if isinstance(cell, float) else None for cell in table.mixed[text.name]]
+    return pl.Series(text.name, cells, dtype=pl.Float64)
+
+
+def _parse(text: pl.Series, table: Table) -> pl.Series:
     bare = text.str.replace(_UNIT, "").str.replace_many(_TYPOGRAPHIC)
     point, comma = (_under(mark, bare) for mark in _MARKS)
     if point.count() != comma.count():
@@ -38,32 +83,8 @@ def parse_numbers(text: pl.Series, table: Table) -> pl.Series:
     return point if mark == "." else comma
 
 
-def units(text: pl.Series) -> pl.Series:
-    """Return each cell's percent or currency sign, or "" if it has none."""
-    return text.str.extract(_UNIT, 0).str.strip_chars().fill_null("")
-
-
-def evident_mark(cells: pl.DataFrame) -> Decimal | None:
-    """Return the decimal mark, if some columns start with numbers that only it fits."""
-    head = cells.head(_EVIDENCE_ROWS)
-    places = pl.int_range(head.height * head.width, eager=True) // max(head.height, 1)
-    text = pl.concat(head.get_columns()).str.strip_chars().str.replace(_UNIT, "")
-    fits = pl.DataFrame({mark: text.str.contains(_pattern(mark)) for mark in _MARKS})
-    fits = fits.with_columns(place=places).filter(text.str.contains("[0-9]"))
-    point, comma = fits.group_by("place").agg(pl.all().all()).select(_MARKS)
-    only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
-    if only_point == only_comma:
-        return None
-    return "." if only_point else ","
-
-
-def could_group_thousands(table: Table) -> bool:
-    """Tell whether a point in this file might separate thousands, as in 1.234."""
-    return table.decimal == "," or (table.decimal is None and _delimited_by(";", table))
-
-
 def _customary_mark(table: Table, cell: str) -> Decimal | None:
-    """Where commas separate cells, 1,234 is whole; and unless semicolons do, 1.234 is not."""
+    """Where commas separate cells, 1,234 is whole; and but for a reason to doubt, 1.234 is not."""
     if "," in cell:
         return "." if _delimited_by(",", table) else None
     return None if could_group_thousands(table) else "."
