@@ -76,7 +76,7 @@ class Family:
         """Return the normal scores; a discrete value has a range of them, and one is drawn."""
         if self.normal:
             mean, sd = self._moments
-            return (values - mean) / sd
+            return np.asarray((values - mean) / sd)
         below, above = self._call("cdf", values), self._call("ccdf", values)
         if self.discrete:
             part = self._call("pmf", values) * rng.random(values.shape)

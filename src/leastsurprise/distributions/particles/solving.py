@@ -12,7 +12,7 @@ import numpy as np
 
 from leastsurprise.distributions.fit import Fact, Fit
 from leastsurprise.distributions.options import Options
-from leastsurprise.distributions.particles.cloud import join
+from leastsurprise.distributions.particles.cloud import Cloud, join
 from leastsurprise.distributions.particles.likelihoods import Powers, find_possible
 from leastsurprise.distributions.particles.sampling import LEAST_SHARE
 from leastsurprise.distributions.particles.space import Variables
