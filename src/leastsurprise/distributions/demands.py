@@ -77,8 +77,7 @@ class Demands:
     def _add_limit(self, limit: Limit, at: Means | None) -> range:
         first, fraction = self._count, limit.statistic.fraction
         if at is not None and not limit.linear:
-            value, slopes = limit.statistic.linearise(at)
-            fraction = Fraction({**slopes, None: value - sum(w * at[t] for t, w in slopes.items())})
+            fraction = Fraction(limit.statistic.tangent(at))
         assert fraction is not None
         top, bottom = fraction
         if bottom is None:

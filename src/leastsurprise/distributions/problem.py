@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,15 +30,36 @@ from leastsurprise.solver.tilt import Bounds
 MOST_FACTS = 5_000  # in words; a margin's levels do not count
 
 
+class Remarks(NamedTuple):
+    """What a report should add."""
+
+    warnings: tuple[str, ...] = ()
+    tables: tuple[Table, ...] = ()
+
+
 @dataclass(frozen=True)
 class Solved:
-    """A verified solution, with the demands that it meets and what its report should add."""
+    """A verified solution, with the demands that it meets and what its report should add.
+
+    `remark` is called only when a report is made, since it may read the rows again.
+    """
 
     demands: Demands
     projection: Projection
     notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    tables: tuple[Table, ...] = ()
+    remark: Callable[[], Remarks] = Remarks
+
+    @cached_property
+    def _remarks(self) -> Remarks:
+        return self.remark()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self._remarks.warnings
+
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        return self._remarks.tables
 
 
 class Problem:

@@ -35,7 +35,7 @@ class Limit:
     @property
     def has_tail(self) -> bool:
         """Whether the statistic's terms depend on a quantile, and so on the distribution."""
-        return bool(_calls(self.tree) & {"mean_bottom", "mean_top"})
+        return self.statistic.has_tail
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,22 @@
 """A statistic: a function of the means of some terms, which can linearise itself."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from leastsurprise.facts.expressions import OPERATIONS
-from leastsurprise.facts.terms import Term
+from leastsurprise.facts.terms import Scope, Term
+from leastsurprise.facts.tree import Node
 
 # Coefficients by variable. The key None holds the constant.
 Affine = dict[Any, float]
 Means = Mapping[Any, float]
 
 # The partial derivatives of each operation, from its arguments and its value y.
-_SLOPES: dict[str, Any] = {
+SLOPES: dict[str, Any] = {
     "+": lambda y, *terms: [1.0] * len(terms),
     "*": lambda y, a, b: [b, a],
     "/": lambda y, a, b: [1 / b, -y / b],
@@ -47,6 +48,19 @@ class Fraction(NamedTuple):
         )
 
 
+class Origin(NamedTuple):
+    """The word of the language that a statistic stands for, and its bound arguments."""
+
+    word: str
+    expressions: tuple[Node, ...]
+    share: float
+    scope: Scope
+
+    @property
+    def is_tail(self) -> bool:
+        return self.word in ("mean_bottom", "mean_top")
+
+
 @dataclass(frozen=True, eq=False)
 class Statistic:
     """An operation on other statistics; or a "constant", or the "mean" of a term.
@@ -57,6 +71,7 @@ class Statistic:
     op: str
     args: tuple["Statistic", ...] = ()
     leaf: Any = None
+    origin: Origin | None = None
 
     @staticmethod
     def mean(term: Hashable) -> "Statistic":
@@ -80,6 +95,28 @@ class Statistic:
             return (self.leaf,)
         return tuple(dict.fromkeys(term for arg in self.args for term in arg.terms))
 
+    def words(self) -> Iterator[tuple[Origin, "Statistic"]]:
+        """The outermost parts that stand for a word of the language."""
+        if self.origin is not None:
+            yield self.origin, self
+        else:
+            for arg in self.args:
+                yield from arg.words()
+
+    @cached_property
+    def has_tail(self) -> bool:
+        """Whether its terms depend on a quantile, and so on the distribution."""
+        return any(origin.is_tail for origin, _ in self.words())
+
+    def rewritten(self, rule: Callable[["Statistic"], "Statistic | None"]) -> "Statistic":
+        """A copy with each outermost part replaced for which the rule gives a replacement."""
+        if (other := rule(self)) is not None:
+            return other
+        args = tuple(arg.rewritten(rule) for arg in self.args)
+        if args == self.args:
+            return self
+        return replace(Statistic.of(self.op, *args), origin=self.origin)
+
     def value(self, means: Means) -> float:
         """NaN where the statistic does not exist."""
         return self.linearise(means)[0]
@@ -87,17 +124,22 @@ class Statistic:
     def linearise(self, means: Means) -> tuple[float, Affine]:
         """The value at these means, and the derivative by each."""
         with np.errstate(all="ignore"):
-            value, slopes = self._tangent(means)
+            value, slopes = self._expand(means)
         return float(value), slopes
 
-    def _tangent(self, means: Means) -> tuple[Any, Affine]:
+    def tangent(self, means: Means) -> Affine:
+        """The affine function that touches the statistic at these means."""
+        value, slopes = self.linearise(means)
+        return {**slopes, None: value - sum(w * means[term] for term, w in slopes.items())}
+
+    def _expand(self, means: Means) -> tuple[Any, Affine]:
         if self.is_constant:
             return np.float64(self.leaf), {}
         if self.op == "mean":
             return np.float64(means[self.leaf]), {self.leaf: 1.0}
-        values, inner = zip(*(arg._tangent(means) for arg in self.args))
+        values, inner = zip(*(arg._expand(means) for arg in self.args))
         value = OPERATIONS[self.op](*values)
-        return value, combine(*zip(_SLOPES[self.op](value, *values), inner))
+        return value, combine(*zip(SLOPES[self.op](value, *values), inner))
 
     @cached_property
     def fraction(self) -> Fraction | None:

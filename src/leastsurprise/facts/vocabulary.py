@@ -1,10 +1,10 @@
 """What each statistic of the language is, as a function of means."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
-from leastsurprise.facts.statistic import Statistic
+from leastsurprise.facts.statistic import Origin, Statistic
 from leastsurprise.facts.terms import Power, Scope, Term
 from leastsurprise.facts.tree import Node, Number, Op, is_logical
 
@@ -37,8 +37,10 @@ class Call:
         power = self.centred(node)
         raw = [self.expectation(power._replace(exponent=k)) for k in range(1, order + 1)]
         drift = Statistic.of("neg", raw[0])
-        middle = [raw[k - 1] * drift ** (order - k) * comb(order, k) for k in range(2, order)]
-        return Statistic.of("+", raw[-1], *middle, drift**order * (1 - order))
+        total = drift * (1 - order)  # Horner's rule
+        for k in range(2, order):
+            total = total * drift + raw[k - 1] * comb(order, k)
+        return total * drift + raw[-1]
 
     def covariance(self) -> Statistic:
         a, b = map(self.centred, self.expressions)
@@ -51,8 +53,13 @@ class Call:
         """
         (node,) = self.expressions
         edge = self.quantile(node, self.scope, 1 - self.share if top else self.share)
-        beyond = Op("max" if top else "min", (Op("+", (node, Number(-edge))), Number(0.0)), True)
-        return self.expectation(Power(beyond)) / self.share + edge
+        return self.expectation(Power(beyond(node, edge, self.share, top))) + edge
+
+
+def beyond(node: Node, edge: float, share: float, top: bool) -> Node:
+    """How far an expression lies past the edge of a tail, divided by the tail's share."""
+    excess = Op("max" if top else "min", (Op("+", (node, Number(-edge))), Number(0.0)), True)
+    return Op("/", (excess, Number(share)))
 
 
 def _total(call: Call) -> Statistic:
@@ -70,13 +77,22 @@ def _variance(call: Call, which: int = 0) -> Statistic:
     return call.moment(call.expressions[which], 2)
 
 
+def _deviation(call: Call) -> Statistic:
+    """Rounding can leave a variance a hair below zero."""
+    return Statistic.of("sqrt", Statistic.of("max", WORDS["var"].build(call), 0.0))
+
+
 @dataclass(frozen=True)
 class Word:
     """A statistic's arguments, one letter each (x a number, t a test, s a share), and meaning."""
 
     arguments: str
     example: str
-    build: Callable[[Call], Statistic]
+    formula: Callable[[Call], Statistic]
+
+    def build(self, call: Call) -> Statistic:
+        origin = Origin(self.example.partition("(")[0], call.expressions, call.share, call.scope)
+        return replace(self.formula(call), origin=origin)
 
 
 WORDS = {
@@ -87,7 +103,7 @@ WORDS = {
     "median": Word("x", "median(x)", _quantile),
     "quantile": Word("xs", "quantile(x, 5%)", _quantile),
     "var": Word("x", "var(x)", _variance),
-    "sd": Word("x", "sd(x)", lambda c: Statistic.of("sqrt", Statistic.of("abs", _variance(c)))),
+    "sd": Word("x", "sd(x)", _deviation),
     "skew": Word("x", "skew(x)", lambda c: c.moment(c.expressions[0], 3) / _variance(c) ** 1.5),
     "kurtosis": Word(
         "x", "kurtosis(x)", lambda c: c.moment(c.expressions[0], 4) / _variance(c) ** 2

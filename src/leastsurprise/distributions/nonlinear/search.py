@@ -1,0 +1,141 @@
+"""Descend from the linear facts' solution and, where another optimum may exist, from other starts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf, sqrt
+
+import numpy as np
+
+from leastsurprise import progress
+from leastsurprise.distributions.nonlinear.convexity import convex_side
+from leastsurprise.distributions.nonlinear.descent import Descent, units_at
+from leastsurprise.distributions.nonlinear.program import FINE, State
+from leastsurprise.distributions.nonlinear.step import Step, whitening
+from leastsurprise.distributions.nonlinear.tails import Tails
+from leastsurprise.errors import NotConverged
+from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.constraints import Constraints
+from leastsurprise.solver.newton import Unreachable
+
+_FEW_ROWS = 2_000
+_FIRM = 0.7  # of the divergence's own curvature
+_WORK = 3e6  # rows × features × starts
+_LEAST_STARTS, _MOST_STARTS = 4, 16
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where a descent ended: at an optimum if it has `edges` (one a tail), else as near as it got."""
+
+    state: State
+    edges: Floats | None
+    violation: float
+
+    @property
+    def solved(self) -> bool:
+        return self.edges is not None
+
+    def beats(self, other: "Outcome") -> bool:
+        if self.solved and other.solved:
+            return self.state.cost < other.state.cost - 1e-9 * abs(other.state.cost) - 1e-14
+        return self.solved or (not other.solved and self.violation < other.violation)
+
+
+class Search:
+    """The best outcome so far. Making one descends from the base; `widen` tries other starts."""
+
+    def __init__(self, base: State, tails: Tails) -> None:
+        self.base, self.tails, self.program = base, tails, base.program
+        self.units, self.starts = units_at(base), 0
+        self.best = self._descend(base, self._first_edges())
+
+    @property
+    def proven(self) -> bool:
+        """Whether the best is the optimum, since each limit that pulls does so from a convex set."""
+        sides = [convex_side(limit) for limit in self.program.limits]
+        state = self.best.state
+        idle = np.abs(state.pulls) * self.units <= 1e-10
+        return self.best.solved and bool((idle | (state.pulls * sides > 0)).all())
+
+    def widen(self) -> None:
+        if self._doubtful():
+            for start in self._starts():
+                self._consider(start, self.tails.quantiles(start))
+        self._shift_edges()
+
+    def _doubtful(self) -> bool:
+        """Whether other starts matter: not if the limits bend little against the divergence."""
+        if not self.best.solved or self.program.rows.height <= _FEW_ROWS:
+            return True
+        return Step(self.best.state, FINE).firmness < _FIRM
+
+    def _descend(self, start: State, edges: Floats) -> Outcome:
+        progress.advance("Searching for the least divergence")
+        self.starts += 1
+        descent = Descent(start, self.units)
+        if start.program is not self.program or (edges != self.tails.first).any():
+            descent.carry(self.tails.moved(start, edges))
+        found = self.tails.settle(descent, edges)
+        return Outcome(descent.state, found, descent.state.violation(self.units))
+
+    def _consider(self, start: State, edges: Floats) -> bool:
+        outcome = self._descend(start, edges)
+        if better := outcome.beats(self.best):
+            self.best = outcome
+        return better
+
+    def _first_edges(self) -> Floats:
+        """The base's quantiles, except that an edge must lie beyond the mean asked of its tail."""
+        edges = self.tails.quantiles(self.base) if self.base.found.kl else self.tails.first.copy()
+        for limit, miss in zip(self.program.limits, self.base.misses):
+            for j, tail in enumerate(self.tails.tails):
+                if limit.statistic.origin == tail.origin and tail.sign * miss < 0:
+                    edges[j] = min(tail.first - tail.sign * miss, tail.values[-1])
+        return edges
+
+    def _starts(self) -> Iterator[State]:
+        """Weights that meet the linear facts, in opposite pairs of directions from the base."""
+        program, base = self.program, self.base
+        inverse = whitening(base.own_covariance)[1]
+        count = np.clip(
+            _WORK / program.rows.height / program.rows.width, _LEAST_STARTS, _MOST_STARTS
+        )
+        random = np.random.default_rng(0)
+        for pair in range(int(count) // 2 if len(inverse) else 0):
+            row = random.normal(size=len(inverse))
+            row = row @ inverse / np.linalg.norm(row)
+            # A better optimum diverges less than the best, so it is about this near the base.
+            gain = self.best.state.cost - base.found.kl if self.best.solved else 1.0
+            reach = sqrt(2 * abs(gain)) * (1.0, 3.0)[pair % 2]
+            for target in row @ base.point + np.array([[reach], [-reach]]):
+                if (start := self._pushed(row, target)) and start.defined:
+                    yield start
+
+    def _pushed(self, row: Floats, target: Floats) -> State | None:
+        idle = np.zeros(len(self.program.limits))
+        extra = Constraints(
+            np.append(idle - inf, target),
+            np.append(idle + inf, target),
+            np.vstack([np.outer(idle, row), row]),
+            np.append(idle, 0.1),
+            np.append(idle, 0.0),
+            1e-5,
+        )
+        try:
+            return self.program.solve(self.program.with_rows(extra), None, None)
+        except (Unreachable, NotConverged):
+            return None
+
+    def _shift_edges(self) -> None:
+        """A tail that is being thinned has an optimum at many an edge, so try those around it."""
+        improved = True
+        while improved and self.best.edges is not None:
+            improved = False
+            for j in np.flatnonzero(self.tails.pulls(self.best.state) < 0):
+                values = np.unique(self.tails.tails[j].values)
+                for offset in (1, -1, 2, -2, 3, -3, 5, -5, 8, -8, 16, -16):
+                    assert self.best.edges is not None
+                    edges = self.best.edges.copy()
+                    if 0 <= (place := values.searchsorted(edges[j]) + offset) < len(values):
+                        edges[j] = values[place]
+                        improved |= self._consider(self.best.state, edges)
