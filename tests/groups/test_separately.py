@@ -71,6 +71,8 @@ def test_a_joint_margin_holds_each_groups_targets(targets, sizes):
 def test_a_margin_of_the_groups_fixes_their_sizes():
     fit = ls.rake(SMALL, SEX | {"wave": {1: 0.25, 2: 0.75}}, separately="wave", population=80)
     assert_allclose(fit.weights, [5, 5, 10, 30, 10, 10, 10])
+    with pytest.raises(ls.InputError, match="already fix"):
+        ls.rake(SMALL, {"wave": {1: 0.25, 2: 0.75}}, separately="wave", population={1: 1, 2: 1})
 
 
 def test_likelihoods_are_applied_within_groups():

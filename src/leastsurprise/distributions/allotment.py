@@ -28,6 +28,11 @@ class Allotment:
         Each group's; but the whole's, if a margin says how that is divided among the groups.
     total : float
         The sum of the prior weights.
+
+    Attributes
+    ----------
+    divides_prior : bool
+        Whether the populations are shares of `total`, since nothing else gave the whole's size.
     """
 
     def __init__(
@@ -38,7 +43,18 @@ class Allotment:
         self._divisions: list[Margin] = []  # each has one level a group
         for item in given:
             self._deal(item)
-        self.populations, self.notes = self._populations(population, total)
+        self.populations: list[float | None] = [population] * len(self.rows)
+        self.notes: list[str] = []
+        self.divides_prior = False
+        if isinstance(population, Mapping):
+            if self._divisions:
+                raise InputError(
+                    f"The targets for {self._divisions[0].title!r} already fix each group's share, "
+                    "so population must be one number, for all groups together."
+                )
+            self.populations = self._by_group(population, "populations")
+        elif self._divisions:
+            self._divide(population, total)
 
     def _deal(self, item: Any) -> None:
         if isinstance(item, list | tuple):
@@ -115,12 +131,8 @@ class Allotment:
         self._divisions.append(replace(margin, targets=sums))
         return [replace(part, targets=part.targets / size) for part, size in zip(parts, sums)]
 
-    def _populations(self, population: Any, total: float) -> tuple[list[float | None], list[str]]:
-        if isinstance(population, Mapping):
-            return self._by_group(population, "populations"), []
-        if not self._divisions:
-            return [population] * len(self.rows), []
-        (shares, *others), counted, notes = read_targets(self._divisions)
+    def _divide(self, population: float | None, total: float) -> None:
+        (shares, *others), counted, self.notes = read_targets(self._divisions)
         for margin, other in zip(self._divisions[1:], others):
             if (gaps := np.abs(other / shares - 1)).max() > _LEEWAY:
                 group = int(gaps.argmax())
@@ -129,7 +141,8 @@ class Allotment:
                     f"population to {self.groups.describe(group)}, but those for {margin.title!r} "
                     f"{other[group]:.4g}. They must agree within 2%."
                 )
-        return (shares * (population or counted or total)).tolist(), notes
+        self.populations = (shares * (population or counted or total)).tolist()
+        self.divides_prior = not (population or counted)
 
 
 def _as_fact(margin: Margin) -> Margins:

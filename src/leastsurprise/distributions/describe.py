@@ -115,9 +115,8 @@ def _profile(columns: Columns, name: str, before: Floats, after: Floats) -> Prof
             return _density(name, values, before, after)
     codes, labels = columns.factor(name)
     old, new = (tally(codes, shares, len(labels) + 1)[:-1] for shares in (before, after))
-    shown = np.sort(np.argsort(-(old + new), kind="stable")[: 2 * _MOST_BARS])
-    texts = (f"{x:.6g}" if isinstance(x := labels[i], float) else str(x) for i in shown)
-    return Profile(name, tuple(texts), old[shown], new[shown])
+    texts = (f"{label:.6g}" if isinstance(label, float) else str(label) for label in labels)
+    return Profile(name, tuple(texts), old, new)
 
 
 def _density(name: str, values: Floats, before: Floats, after: Floats) -> Profile:

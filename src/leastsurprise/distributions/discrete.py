@@ -53,6 +53,7 @@ class Discrete(Distribution):
     """
 
     _parts: tuple[Part, ...] = ()
+    _previous: "Discrete | None" = None  # the prior, through which standard errors follow a chain
 
     def __new__(cls, outcomes: Any = None, *_args: Any, **_kwargs: Any) -> Self:
         if cls is Discrete and _is_lazy(outcomes):
@@ -114,7 +115,9 @@ class Discrete(Distribution):
         if options.separately is not None:
             from leastsurprise.distributions.groups import Grouped
 
-            return cast(Self, Grouped(table, given, options))
+            grouped = Grouped(table, given, options)
+            grouped._previous = self
+            return cast(Self, grouped)
         facts = flatten(given)
         if options.constant_within is not None:
             from leastsurprise.distributions.households import Households
@@ -126,7 +129,7 @@ class Discrete(Distribution):
         """The distribution that a fit on this one's rows gives."""
         assert fit.weights is not None and isinstance(fit.source, Table)
         result = self._of(Table(self._table.columns, fit.weights))
-        result._fit, result._log_evidence = fit, self._evidence_after(fit)
+        result._fit, result._previous, result._log_evidence = fit, self, self._evidence_after(fit)
         if (fit.evidence or fit.source.log_prior is not None) and fit.tilt.bounds is None:
             result._keep_small_weights(fit.source, fit)
         return result
@@ -198,12 +201,12 @@ class Discrete(Distribution):
         return frames.with_weights(self._table.columns, column, self.weights)
 
     def _summary(self, variable: str | None = None) -> Summary:
-        from leastsurprise.distributions import describe
+        from leastsurprise.distributions import describe, frames
 
         fit, columns = self._fit, self._table.columns
         prior = self._table if fit is None else fit.source
         assert isinstance(prior, Table)
-        outcomes = columns.frame is None and len(columns.variables) == 1
+        outcomes = frames.is_sequence(columns) and not (fit and fit.features.coders)
         noun = "outcomes" if outcomes else "rows"
         return Summary(
             title=f"{'Prior' if fit is None else 'Update'} of {columns.height:,} {noun}",

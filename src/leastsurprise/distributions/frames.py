@@ -27,9 +27,14 @@ def with_weights(columns: Columns, name: str, weights: Floats) -> Any:
     return frame.with_columns(added).to_native()
 
 
+def is_sequence(columns: Columns) -> bool:
+    """Whether the data is a bare list of outcomes rather than a table."""
+    return columns.frame is None and list(columns.variables) == ["x"]
+
+
 def taken(columns: Columns, rows: Ints) -> Any:
     """Some rows: an array if the outcomes were a sequence, else a frame."""
-    if columns.frame is None and list(columns.variables) == ["x"]:
+    if is_sequence(columns):
         given = columns.variables["x"]
         return (given if isinstance(given, np.ndarray) else columns.array("x"))[rows]
     import narwhals as nw

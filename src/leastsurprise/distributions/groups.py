@@ -42,6 +42,7 @@ class Grouped(Discrete):
         self._table, self._parts = Table(prior.columns, weights), tuple(parts)
         self._prior, self._options = prior, options
         self._title, self._notes = groups.title, dealt.notes
+        self._divides_prior = dealt.divides_prior
 
     @classmethod
     def _of(cls, table: Table) -> Any:
