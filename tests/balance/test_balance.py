@@ -164,6 +164,7 @@ def test_a_lack_of_overlap_names_the_covariates():
         ({"covariates": ["agee"]}, "Did you mean 'age'"),
         ({"covariates": [["age"]]}, "not list"),
         ({"covariates": ["log(married)"]}, "undefined"),
+        ({"frame": study().lazy()}, "Collect"),
         ({"estimand": "ATO"}, "estimand must be"),
         ({"tolerance": -1}, "at least 0"),
         ({"tolerance": {"pay": 0.1}}, "no such covariate"),

@@ -62,6 +62,8 @@ class Allotment:
                 self._deal(part)
         elif isinstance(item, Mapping):
             for facts, own in zip(self.facts, self._by_group(item, "facts")):
+                if isinstance(own, Mapping):
+                    raise InputError("Write a group's targets as Margins({column: {level: ...}}).")
                 facts += flatten([own])
         elif isinstance(item, Margins):
             for margin in item.margins:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from leastsurprise import information, progress
+from leastsurprise.distributions import frames
 from leastsurprise.distributions.base import Distribution, draw_count
 from leastsurprise.distributions.fit import Fact, Fit, flatten
 from leastsurprise.distributions.options import Options
@@ -56,7 +57,7 @@ class Discrete(Distribution):
     _previous: "Discrete | None" = None  # the prior, through which standard errors follow a chain
 
     def __new__(cls, outcomes: Any = None, *_args: Any, **_kwargs: Any) -> Self:
-        if cls is Discrete and _is_lazy(outcomes):
+        if cls is Discrete and frames.is_lazy(outcomes):
             from leastsurprise.distributions.lazy import LazyDiscrete
 
             return cast(Self, object.__new__(LazyDiscrete))
@@ -187,8 +188,6 @@ class Discrete(Distribution):
 
     def sample(self, n: int, seed: Any = None) -> Any:
         """Draw with replacement: an array for a sequence of outcomes, else rows of the frame."""
-        from leastsurprise.distributions import frames
-
         rows = np.random.default_rng(seed).choice(
             len(self.weights), draw_count(n), p=self.probabilities
         )
@@ -196,12 +195,10 @@ class Discrete(Distribution):
 
     def to_frame(self, column: str = "weight") -> Any:
         """The rows in the caller's kind of frame (else Polars), plus a column of the weights."""
-        from leastsurprise.distributions import frames
-
         return frames.with_weights(self._table.columns, column, self.weights)
 
     def _summary(self, variable: str | None = None) -> Summary:
-        from leastsurprise.distributions import describe, frames
+        from leastsurprise.distributions import describe
 
         fit, columns = self._fit, self._table.columns
         prior = self._table if fit is None else fit.source
@@ -226,12 +223,6 @@ class Discrete(Distribution):
 
     def __repr__(self) -> str:
         return f"<Discrete: {self._table.height:,} rows, kl={self.kl:.6g}, ess={self.ess:.6g}>"
-
-
-def _is_lazy(frame: Any) -> bool:
-    """Whether this is a Polars LazyFrame or a Dask DataFrame, without importing either."""
-    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(frame).__mro__}
-    return not kinds.isdisjoint({("polars", "LazyFrame"), ("dask", "DataFrame")})
 
 
 def _read_only(values: Floats) -> Floats:

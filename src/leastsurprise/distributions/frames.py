@@ -1,4 +1,4 @@
-"""Hand rows back in the kind of frame that the caller gave."""
+"""Tell what kind of frame the caller gave, and hand rows back in that kind."""
 
 from typing import Any
 
@@ -25,6 +25,12 @@ def with_weights(columns: Columns, name: str, weights: Floats) -> Any:
     frame = nw.from_native(_frame(columns), eager_only=True)
     added = nw.new_series(name, weights.copy(), backend=frame.implementation)
     return frame.with_columns(added).to_native()
+
+
+def is_lazy(frame: Any) -> bool:
+    """Whether this is a Polars LazyFrame or a Dask DataFrame, without importing either."""
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(frame).__mro__}
+    return not kinds.isdisjoint({("polars", "LazyFrame"), ("dask", "DataFrame")})
 
 
 def is_sequence(columns: Columns) -> bool:

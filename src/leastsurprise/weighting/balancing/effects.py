@@ -100,9 +100,10 @@ def _influence(study: Study, arm: Arm, deviations: Floats) -> Floats:
     covariance = (gram - np.outer(means, means))[np.ix_(binding, binding)]
     unit = np.sqrt(gram.diagonal()[binding]) + 1e-150
     slopes = np.zeros(chunk.width)
-    # A category's levels are collinear, and any solution gives the same fitted values.
-    inverse = np.linalg.pinv(covariance / unit / unit[:, None], 1e-12, hermitian=True)
-    slopes[binding] = inverse @ (chunk.sums(shares * deviations)[binding] / unit) / unit
+    # A category's levels are collinear. Any solution fits alike, and a faint ridge picks one.
+    system = covariance / unit / unit[:, None] + 1e-12 * np.eye(len(unit))
+    moments = chunk.sums(shares * deviations)[binding]
+    slopes[binding] = np.linalg.solve(system, moments / unit) / unit
     fitted = chunk.dot(slopes)
     residuals = deviations - (fitted - slopes @ means)
     return shares * residuals + study.target * (fitted - slopes @ study.means)

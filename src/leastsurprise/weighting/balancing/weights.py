@@ -188,6 +188,8 @@ def balance(
     """
     if (in_target := _TARGETS.get(str(estimand).upper())) is None:
         raise InputError(f'estimand must be "ATT", "ATC" or "ATE", not {estimand!r}.')
+    if frames.is_lazy(frame):
+        raise InputError("balance needs the rows in memory. Collect the frame first.")
     columns = Columns(frame, value_labels)
     data = Table(columns, prior_weights(columns, weights))
     prior = np.ones(data.height) if data.prior is None else data.prior
