@@ -97,17 +97,21 @@ def offset_of(evidence: Sequence[Evidence]) -> Floats | None:
 def check_possible(evidence: Sequence[Evidence], alive: Flags | None) -> None:
     """Refuse data that the whole prior rules out, and draws that cannot hold their likelihood."""
     for each in evidence:
-        impossible = each.values == -inf if alive is None else (each.values == -inf) & alive
-        if each.likelihood.already and impossible.any():
+        ruled_out = each.values == -inf if alive is None else (each.values == -inf) & alive
+        if each.likelihood.already and ruled_out.any():
             raise InputError(
                 f"With already={each.likelihood.already:g} the rows are draws that hold the "
-                f"{each.text}, but it is -inf on {impossible.sum():,} of them."
+                f"{each.text}, but it is -inf on {ruled_out.sum():,} of them."
             )
     if (offset := offset_of(evidence)) is not None and offset.max() == -inf:
-        raise InputError(
-            "The data are impossible under the whole prior: the log-likelihood is -inf wherever "
-            "the prior has weight. Widen the prior, or check the likelihood."
-        )
+        raise impossible()
+
+
+def impossible() -> InputError:
+    return InputError(
+        "The data are impossible under the whole prior: the log-likelihood is -inf wherever "
+        "the prior has weight. Widen the prior, or check the likelihood."
+    )
 
 
 def within_budgets(

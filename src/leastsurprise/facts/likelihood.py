@@ -66,8 +66,13 @@ class Likelihood:
         if self.expected is not None and (self.budget is not None or self.gamma != 1):
             raise InputError("expected= finds gamma, so it cannot go with gamma= or budget=.")
 
-    def values(self, variables: Mapping[str, Any], rows: int, alive: Flags | None = None) -> Floats:
-        """The log-likelihood of each row, checked. Rows that are not `alive` get −inf."""
+    @property
+    def fixed(self) -> bool:
+        """Whether γ is given, rather than found."""
+        return self.expected is None and self.budget is None
+
+    def unchecked(self, variables: Mapping[str, Any], rows: int) -> Floats:
+        """One number for each row, which may be NaN or +inf."""
         found = self._call(variables, rows) if callable(self.loglik) else self.loglik
         values = as_numbers(found, "The log-likelihood").astype(np.float64, copy=False)
         if values.shape != (rows,):
@@ -75,6 +80,11 @@ class Likelihood:
                 f"The log-likelihood has shape {values.shape}, but must have one value for each of "
                 f"{rows:,} points. Sum over the data, or pass vectorized=False."
             )
+        return values
+
+    def values(self, variables: Mapping[str, Any], rows: int, alive: Flags | None = None) -> Floats:
+        """The log-likelihood of each row, checked. Rows that are not `alive` get −inf."""
+        values = self.unchecked(variables, rows)
         if alive is not None:
             values = np.where(alive, values, -math.inf)
         if not values.max(initial=0.0) < math.inf:

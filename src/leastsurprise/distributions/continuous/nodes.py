@@ -1,0 +1,55 @@
+"""A mesh's Gauss nodes as the rows of a table, which is all that the solver knows of a density."""
+
+from math import isnan
+
+import numpy as np
+
+from leastsurprise.distributions.continuous.mesh import Mesh
+from leastsurprise.distributions.continuous.rules import COARSE
+from leastsurprise.facts.columns import Columns
+from leastsurprise.facts.features import Features
+from leastsurprise.facts.source import Table
+from leastsurprise.facts.terms import Scope
+from leastsurprise.facts.tree import Node
+from leastsurprise.solver.blocks import Dense, Flags, Floats
+from leastsurprise.solver.rows import ArrayRows
+
+
+class Nodes(Table):
+    """Some rows of a mesh, weighted by a density.
+
+    Parameters
+    ----------
+    logs : array
+        The log density at the mesh's nodes.
+    panels : array of bool
+        The rows of the mesh to use.
+    focus : array
+        The shares of the best guess at the answer, which is where pivots belong.
+    """
+
+    def __init__(self, mesh: Mesh, logs: Floats, panels: Flags, focus: Floats) -> None:
+        self.mesh, self.panels = mesh, panels
+        columns = Columns({"x": self.of(mesh.x)})
+        super().__init__(columns, log_prior=self.of(mesh.continued(logs) + mesh.log_weights))
+        weights = self.of(focus) + 1e-300
+        self._focus = Table(columns, weights if self.alive is None else weights * self.alive)
+
+    def of(self, values: Floats) -> Floats:
+        """From an array over the mesh to one value a row."""
+        return values[self.panels, COARSE].ravel()
+
+    def pivot(self, node: Node, scope: Scope) -> float:
+        median = self._focus.quantile(node, scope, 0.5)  # the mean may not exist
+        return 0.0 if isnan(median) else median
+
+    def rows(self, features: Features) -> ArrayRows:
+        rows = super().rows(features)
+        for block in rows.whole.blocks if self.mesh.caps else ():
+            if isinstance(block, Dense) and not block.binary:
+                whole = np.zeros((block.width, len(self.panels), COARSE.stop))
+                whole[:, self.panels] = block.values.T.reshape(block.width, -1, COARSE.stop)
+                block.values[:] = (
+                    self.mesh.continued(whole)[:, self.panels].reshape(block.width, -1).T
+                )
+        return rows

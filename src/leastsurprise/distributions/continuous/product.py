@@ -1,0 +1,100 @@
+"""The prior of an update times its likelihoods and a trial tilt, at whatever nodes are asked for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from leastsurprise.distributions import tempering
+from leastsurprise.distributions.continuous.density import Density
+from leastsurprise.distributions.continuous.factors import Memo, Step, log_likelihood
+from leastsurprise.distributions.continuous.mesh import Mesh
+from leastsurprise.distributions.continuous.nodes import Nodes
+from leastsurprise.distributions.continuous.survey import Survey, settle
+from leastsurprise.errors import InputError
+from leastsurprise.facts.likelihood import Likelihood
+from leastsurprise.solver.blocks import Floats
+
+_SEARCHES = 3  # each divides every panel in four
+_TAIL = 1e-9  # of the prior, in which a likelihood's formula may break down
+
+
+class Product:
+    """Remembers the costly factors from one mesh to the next."""
+
+    def __init__(self, density: Density, likelihoods: Sequence[Likelihood]) -> None:
+        if not all(callable(likelihood.loglik) for likelihood in likelihoods):
+            raise InputError(
+                "A density has no rows, so its log-likelihood must be a function of x."
+            )
+        self.density, self.likelihoods, self.logs = density, likelihoods, density.memo()
+        self._logliks = [Memo(partial(log_likelihood, each)) for each in likelihoods]
+
+    def logliks(self, x: Floats) -> list[Floats]:
+        """−inf stands in for NaN, which `check` refuses wherever it could matter."""
+        return [np.fmax(memo(x), -inf) for memo in self._logliks]
+
+    def on(self, nodes: Nodes) -> list[Likelihood]:
+        """The likelihoods with their values at the nodes in place of their functions."""
+        values = (nodes.of(nodes.mesh.continued(each)) for each in self.logliks(nodes.mesh.x))
+        return [replace(each, loglik=own) for each, own in zip(self.likelihoods, values)]
+
+    def tempered(self, gammas: Sequence[float] | None = None) -> Step:
+        """The step of the likelihoods alone: at these γ, or else those of them whose γ is known."""
+        if gammas is None:
+            gammas = [each.gamma if each.fixed else each.already for each in self.likelihoods]
+        plain = [replace(each, expected=None) for each in self.likelihoods]
+        pairs = zip(plain, gammas)
+        return Step(
+            tuple(tempering.Evidence(each, "", np.zeros(0), gamma) for each, gamma in pairs)
+        )
+
+    def survey(self, step: Step, mesh: Mesh) -> Survey:
+        """Of the product. Its functions are the step's terms, and then log(q / p)."""
+        ratios, values = step.at(mesh.x, self.logliks(mesh.x))
+        values = np.concatenate([values, ratios[None]])
+        return Survey(self.density.prior, mesh, self.logs(mesh.x) + ratios, values)
+
+    def far(self, step: Step, x: Floats) -> tuple[Floats, Floats]:
+        """The log of the product, and the step's terms, at points outside the mesh."""
+        ratios, values = step.at(x, [np.fmax(memo.peek(x), -inf) for memo in self._logliks])
+        return self.density(x) + ratios, values
+
+    def settled(self, step: Step, mesh: Mesh) -> Survey:
+        """Find the product's mass, even if it is zero at every node so far, and resolve it."""
+        survey = self.survey(step, mesh)
+        if survey.log_mass == -inf:
+            self.check(survey)
+            mesh = self._search(step, mesh)
+        return settle(partial(self.survey, step), mesh)
+
+    def _search(self, step: Step, mesh: Mesh) -> Mesh:
+        wide = mesh.covering(*mesh.axis.limits)
+        for _ in range(_SEARCHES + 1):
+            survey = self.survey(step, wide)
+            if survey.log_mass > -inf:
+                best = float(wide.x.ravel()[survey.shares.argmax()])
+                near = np.searchsorted(wide.edges, best) + np.arange(-3, 3)
+                return mesh.reaching(wide.edges[np.clip(near, 0, len(wide))].tolist())
+            wide = wide.split(np.ones(len(wide), bool), 4)
+        raise tempering.impossible()
+
+    def check(self, survey: Survey) -> None:
+        """Refuse NaN or +inf in the bulk of the prior, or next to the mass of the result."""
+        mesh = survey.mesh
+        for likelihood, memo in zip(self.likelihoods, self._logliks):
+            broken = (np.isnan(memo(mesh.x)) & (self.logs(mesh.x) > -inf))[: len(mesh)]
+            if not broken.any():
+                continue
+            order = np.argsort(mesh.x[: len(mesh)], axis=None)
+            x, broken = mesh.x.ravel()[order], broken.ravel()[order]
+            heavy = survey.shares.ravel()[order] > _TAIL * 1e-3
+            matters = np.convolve(heavy, np.ones(3), "same") > 0
+            if self.density.proper:
+                before = (self.logs(mesh.x) + mesh.log_weights).ravel()[order]
+                matters |= (before > np.log(_TAIL)) & (np.abs(np.log10(np.abs(x))) < 100)
+            if (broken & matters).any() or (survey.log_mass == -inf and not self.density.proper):
+                points = x[matters] if matters.any() else x
+                likelihood.values({"x": points}, len(points))
