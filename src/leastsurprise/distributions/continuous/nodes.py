@@ -33,14 +33,14 @@ class Nodes(Table):
         columns = Columns({"x": self.of(mesh.x)})
         super().__init__(columns, log_prior=self.of(mesh.continued(logs) + mesh.log_weights))
         weights = self.of(focus) + 1e-300
-        self._focus = Table(columns, weights if self.alive is None else weights * self.alive)
+        self._focus = weights if self.alive is None else weights * self.alive
 
     def of(self, values: Floats) -> Floats:
         """From an array over the mesh to one value a row."""
         return values[self.panels, COARSE].ravel()
 
     def pivot(self, node: Node, scope: Scope) -> float:
-        median = self._focus.quantile(node, scope, 0.5)  # the mean may not exist
+        median = Table(self.columns, self._focus).quantile(node, scope, 0.5)  # means may not exist
         return 0.0 if isnan(median) else median
 
     def rows(self, features: Features) -> ArrayRows:
