@@ -46,7 +46,8 @@ class Columns:
 
     def __init__(self, data: Any, value_labels: ValueLabels | None = None) -> None:
         self.frame, self.variables = _variables(data)
-        self.value_labels = value_labels or {}
+        # `read` leaves an SPSS or Stata file's labels on its frame.
+        self.value_labels = value_labels or getattr(data, "__dict__", {}).get("value_labels", {})
         self._cells = dict(self.variables)
         for name, column in self.variables.items():
             if isinstance(column, np.ndarray) and column.ndim > 1:

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 
 import jinja2
 import numpy as np
 from numpy.typing import NDArray
 
-from leastsurprise import __version__
 from leastsurprise.report import charts, fragility, layout
 from leastsurprise.report.summary import Summary
 from leastsurprise.report.wording import number, percent, visible
@@ -92,6 +92,6 @@ def _environment() -> jinja2.Environment:
         BEFORE=charts.BEFORE,
         AFTER=charts.AFTER,
         NO_EFFECT=layout.NO_EFFECT,
-        VERSION=__version__,
+        VERSION=version("leastsurprise"),
     )
     return environment

@@ -14,7 +14,7 @@ from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.dual import Dual
 from leastsurprise.solver.newton import Unreachable, minimise
-from leastsurprise.solver.ranges import Ratio, reachable
+from leastsurprise.solver.ranges import Ratio, highest
 from leastsurprise.solver.rows import ArrayRows, Rows
 from leastsurprise.solver.starts import begin
 from leastsurprise.solver.threads import one_blas_thread
@@ -61,8 +61,20 @@ class Conflict:
     def reach(self, member: Member, ratio: Ratio) -> tuple[float, float]:
         """The least and greatest value of a statistic, given the members other than this one."""
         others = [other for other in self.members if other is not member]
+        dual = self._dual(others)[0]
         with np.errstate(all="ignore"), one_blas_thread():
-            return reachable(self._dual(others)[0], ratio)
+            low, high = (self._highest(dual, ratio._replace(top=s * ratio.top)) for s in (-1, 1))
+        return ratio.shift - low, ratio.shift + high
+
+    def _highest(self, dual: Dual, ratio: Ratio) -> float:
+        if self._working is not None and self._few_will_do(dual) and len(dual.given):
+            for _ in range(_MOST_ROUNDS):
+                few = self._few_rows()
+                value, tilt = highest(Dual(few, dual.given), ratio)
+                if not self.rows.reach(tilt) > few.reach(tilt) + 1:
+                    return value
+                self._add_extremes(tilt)
+        return highest(dual, ratio, 1e-6 if self.rows.height > _FEW_ROWS else 1e-9)[0]
 
     def _shrink(self, doubtful: list[Member]) -> list[Member]:
         """Try to drop the least important members, in batches that grow while that succeeds."""
@@ -90,7 +102,7 @@ class Conflict:
 
     def _refuted(self, members: list[Member]) -> bool:
         dual, keep = self._dual(members)
-        few = dual.bounds is None and dual.dense and self.rows.height > _FEW_ROWS
+        few = self._few_will_do(dual)
         if not len(keep) and dual.bounds is None:
             return False
         proof = self._on_few_rows(dual, self._scale[keep]) if few else _refutation(dual)
@@ -103,20 +115,29 @@ class Conflict:
         """What some rows can meet, all can. A proof for some is checked on all, and the rows that
         break it join the few.
         """
-        count = 4 * len(self.constraints) + 100
-        if self._working is None:
-            self._working = self.rows.sample(4 * count)
         for _ in range(_MOST_ROUNDS):
-            offset = self._working.offset
-            alive = None if offset is None else np.where(offset > -inf, 0.0, -inf)
-            few = ArrayRows(Chunk(self._working.blocks, None, alive).loaded())
-            if (proof := _refutation(Dual(few, dual.given))) is None:
+            if (proof := _refutation(Dual(self._few_rows(), dual.given))) is None:
                 return None
             if dual.refutes(proof, 1e-11 * scale) is not None:
                 return proof
-            extremes = self.rows.extreme_rows(Tilt(dual.given.on_features(proof)), count)
-            self._working = self._working.stacked(extremes)
+            self._add_extremes(Tilt(dual.given.on_features(proof)))
         return _refutation(dual)
+
+    def _few_will_do(self, dual: Dual) -> bool:
+        """Without bounds only the rows' hull matters, and a few rows span the part that does."""
+        return dual.bounds is None and dual.dense and self.rows.height > _FEW_ROWS
+
+    def _few_rows(self) -> Rows:
+        if self._working is None:
+            self._working = self.rows.sample(16 * len(self.constraints) + 400)
+        offset = self._working.offset
+        alive = None if offset is None else np.where(offset > -inf, 0.0, -inf)
+        return ArrayRows(Chunk(self._working.blocks, None, alive).loaded())
+
+    def _add_extremes(self, tilt: Tilt) -> None:
+        assert self._working is not None
+        extremes = self.rows.extreme_rows(tilt, 4 * len(self.constraints) + 100)
+        self._working = self._working.stacked(extremes)
 
 
 def _refutation(dual: Dual) -> Floats | None:

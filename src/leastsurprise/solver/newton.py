@@ -43,7 +43,9 @@ class Finish(NamedTuple):
     miss: float  # the worst, in standard deviations
 
 
-def minimise(dual: Dual, start: Start, most_steps: int = _MOST_STEPS) -> Finish:
+def minimise(
+    dual: Dual, start: Start, most_steps: int = _MOST_STEPS, refute: bool = True
+) -> Finish:
     """Descend until the optimality conditions hold. Raise `Unreachable` on a proof that none can.
 
     An estimated curvature is kept up by BFGS, which needs only gradients, for as long as that
@@ -78,7 +80,7 @@ def minimise(dual: Dual, start: Start, most_steps: int = _MOST_STEPS) -> Finish:
         if best.solved and idle > 2:
             break
         slow = miss > 0.3 * previous
-        if step is not None and slow and (steps > 6 or point.objective < -2):
+        if refute and step is not None and slow and (steps > 6 or point.objective < -2):
             for direction in (step, point.multipliers):
                 if (proof := dual.refutes(direction, 0.01 * promised + rounding)) is not None:
                     raise Unreachable(proof)

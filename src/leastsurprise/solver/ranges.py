@@ -13,7 +13,7 @@ from leastsurprise import progress
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.dual import Dual
-from leastsurprise.solver.newton import Unreachable, minimise
+from leastsurprise.solver.newton import minimise
 from leastsurprise.solver.starts import begin
 from leastsurprise.solver.tilt import Tilt
 
@@ -32,48 +32,45 @@ class Ratio(NamedTuple):
         return float(self.top @ means / (1.0 if self.bottom is None else self.bottom @ means))
 
 
-def reachable(dual: Dual, ratio: Ratio) -> tuple[float, float]:
-    """The range, to about five digits of its width. NaN if the ratio's bottom must be zero."""
-    try:
-        if dual.bounds is None and not len(dual.given) and ratio.bottom is None:
-            low, high = -dual.rows.reach(Tilt(-ratio.top)), dual.rows.reach(Tilt(ratio.top))
-        else:
-            low, high = -_highest(dual, ratio._replace(top=-ratio.top)), _highest(dual, ratio)
-    except Unreachable:
-        return nan, nan
-    return low + ratio.shift, high + ratio.shift
+def highest(dual: Dual, ratio: Ratio, precision: float = 1e-9) -> tuple[float, Tilt]:
+    """The ratio's greatest value, without its shift, and a tilt toward the rows that give it.
 
-
-def _highest(dual: Dual, ratio: Ratio) -> float:
-    """Pull ever harder, by a measurement that lies far beyond what the statistic can reach."""
-    idle = _pulled(dual, ratio, 0.0, None, 0.0)
-    start = begin(idle)
-    finish = minimise(idle, start)
-    first = best = ratio.quotient(finish.point.evaluation.means)
-    multipliers, place = finish.point.multipliers, len(dual.given)
+    The value is good to about four digits of the range. It is NaN if the bottom must be zero.
+    The pull on the statistic comes from a measurement far beyond what it can reach.
+    """
+    if dual.bounds is None and not len(dual.given) and ratio.bottom is None:
+        return dual.rows.reach(Tilt(ratio.top)), Tilt(ratio.top)
+    pulled = _pulled(dual, ratio, 0.0, None, 0.0)
+    start = begin(pulled)
+    point = minimise(pulled, start, refute=False).point
+    if (
+        ratio.bottom is not None
+        and not ratio.bottom @ point.evaluation.means[: len(ratio.top)] > 1e-8
+    ):
+        return nan, pulled.tilt(point.multipliers)
+    first = best = ratio.quotient(point.evaluation.means)
     if ratio.bottom is not None:
-        if not ratio.bottom @ finish.point.evaluation.means[: len(ratio.top)] > 1e-8:
-            return nan
         start = begin(_pulled(dual, ratio, best, None, 0.0))
-    spread, gain = float(start.scale[place]), np.inf
+    spread, gain = float(start.scale[len(dual.given)]), np.inf
+    start, drift = start._replace(rounding=precision * start.scale), 0.0 * point.multipliers
     for pull in _PULLS:
         progress.advance("Finding what can be reached")
         aim = (best if ratio.bottom is None else 0.0) + 100 * spread
         pulled = _pulled(dual, ratio, best, aim, 100 * spread * spread / pull)
-        point = pulled.at(multipliers, curved=True)
-        assert point.curvature is not None
-        loose = start._replace(point=point, curvature=point.curvature, rounding=1e-9 * start.scale)
-        finish = minimise(pulled, loose, most_steps=60)
+        # The multipliers become linear in the pull, so extrapolate them.
+        guess = pulled.at(pulled.constraints.admissible(point.multipliers + 4 * drift), curved=True)
+        assert guess.curvature is not None
+        finish = minimise(pulled, start._replace(point=guess, curvature=guess.curvature), 60, False)
         if not finish.solved:
             break
-        value = ratio.quotient(finish.point.evaluation.means)
+        drift, point = finish.point.multipliers - point.multipliers, finish.point
+        value = ratio.quotient(point.evaluation.means)
         travelled = value - first
-        settled = pull > 200 and value - best <= 1e-5 * travelled and gain <= 1e-2 * travelled
-        if settled or (pull > 1e4 and not travelled > 1e-8 * spread):
-            return max(best, value)
+        settled = pull > 200 and value - best <= 1e-4 * travelled and gain <= 1e-2 * travelled
         best, gain = max(best, value), value - best
-        multipliers = finish.point.multipliers * (4 if pull > 1 else 1)
-    return best
+        if settled or (pull > 1e4 and not travelled > 10 * precision * spread):
+            break
+    return best, pulled.tilt(point.multipliers)
 
 
 def _pulled(dual: Dual, ratio: Ratio, level: float, aim: float | None, slack: float) -> Dual:
