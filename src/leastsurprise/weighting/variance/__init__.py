@@ -1,0 +1,1 @@
+"""How much a weighted estimate would vary between samples, given that each is weighted anew."""
