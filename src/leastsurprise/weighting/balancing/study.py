@@ -99,7 +99,7 @@ class Study:
         """The standard deviations pooled over the target's arms, or over both where those are 0."""
         variances = np.array([self._variances(arm) for arm in arms])
         own = variances[list(in_target)].mean(axis=0)
-        return np.where(own > 0, own, variances.mean(axis=0)) ** 0.5
+        return np.asarray(np.sqrt(np.where(own > 0, own, variances.mean(axis=0))))
 
     def _variances(self, arm: Arm) -> Floats:
         """Under the prior: p(1 − p) for a share, else with Bessel's correction, as R's cobalt."""
