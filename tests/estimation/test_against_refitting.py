@@ -84,6 +84,8 @@ UPDATES = {
     "missing": lambda p: p.update(near("mean(gappy)"), missing="ignore"),
     "loose bounds": lambda p: p.update(COUNTS, MEAN, ratio_bounds=(0.2, 4)),
     "likelihood": lambda p: p.update(MEAN, ls.Likelihood(lambda x: -1e-4 * x**2)),
+    "only a likelihood": lambda p: p.update(ls.Likelihood(lambda x: 0.5 * x)),
+    "only a population": lambda p: p.update(population=5000),
     "chain": lambda p: p.update(COUNTS).update(MEAN).update(kept()),
     "households": lambda p: p.update(KIND, MEAN, constant_within="home"),
     "groups": lambda p: p.update(WITHIN, separately="wave"),

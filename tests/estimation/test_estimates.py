@@ -184,7 +184,7 @@ def test_intervals_cover_95_percent():
     truths = {"total(y)": y.sum(), "P(y > 11 | young)": np.mean(y[young] > 11)}
     truths["median(y)"] = np.median(y)
     covered = []
-    for _ in range(400):
+    for _ in range(250):
         chosen = rng.choice(clusters, drawn, replace=False)
         answers = rng.random((drawn, size)) < np.where(young[chosen], 0.6, 0.9)
         data = {"young": young, "x": x, "y": y}

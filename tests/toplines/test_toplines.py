@@ -63,6 +63,13 @@ def test_value_labels_name_and_merge_codes_in_their_order():
     assert cells(found)["Unsure", None][0] == approx(0.5)
 
 
+def test_truth_values_read_the_same_with_missing_answers():
+    found = ls.toplines(
+        ls.Discrete({"a": [True, False, None], "b": [True, False, True]}), ["a", "b"]
+    )
+    assert [crosstab.answers for crosstab in found.crosstabs] == [("False", "True")] * 2
+
+
 def test_ordered_categories_keep_their_order_and_the_frames_kind():
     order = ["Low", "Mid", "High"]
     answers = ["High", "Low", "Mid"]

@@ -117,6 +117,8 @@ def _coded(name: str, columns: Columns, alive: Flags, missing: str) -> _Coded:
     declared = {fold(label): place for place, label in enumerate(_categories(columns, name))}
     present.sort(key=lambda code: declared.get(fold(factor.values[code]), 0))
     named = {fold(code): label for code, label in columns.value_labels.get(name, {}).items()}
+    if str(columns.series(name).dtype) == "Boolean":  # with missing values, it reads as 0 and 1
+        named = {0: "False", 1: "True", **named}
     labels = {i: str(named.get(fold(factor.values[i]), _plain(factor.values[i]))) for i in present}
     if counts[-1] and missing == "error":
         raise InputError(

@@ -1,11 +1,13 @@
 """Variances from replicates, each of which goes through all the updates that the sample did."""
 
 from collections.abc import Callable
+from contextvars import Context
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from leastsurprise import progress
 from leastsurprise.errors import Error, Infeasible, InputError
 from leastsurprise.solver.blocks import Floats, Ints, tally
 from leastsurprise.solver.threads import one_blas_thread, parallel_map
@@ -86,15 +88,20 @@ class Replication:
 
         def attempt(number: int) -> Any:
             try:
-                return None if failures and min(failures) < number else function(number)
+                with np.errstate(all="ignore"):
+                    return None if failures and min(failures) < number else function(number)
             except Error as error:
                 failures[number] = error
 
+        def shown(number: int) -> Any:
+            progress.advance("Replicates", number / len(numbers))
+            return Context().run(attempt, number)  # there, the solver's own progress is not shown
+
         numbers = range(len(self.scales))
         run = parallel_map if len(self._base) >= _THREADED_ROWS else map
-        with np.errstate(all="ignore"), one_blas_thread():
+        with progress.showing(), one_blas_thread():
             # The first goes alone, so that what the others share is made once.
-            found = [*map(attempt, numbers[:1]), *run(attempt, numbers[1:])]
+            found = [*map(shown, numbers[:1]), *run(shown, numbers[1:])]
         if failures:
             raise failures[min(failures)]
         return found

@@ -76,9 +76,12 @@ def read_sample(
             "variation between those clusters includes that of the later stages."
         )
     units = named or next(iter(households), None)
-    keys = np.arange(columns.height) if units is None else units.codes
     layers = np.zeros(columns.height, np.intp) if strata is None else strata.codes
-    _, first, clusters = np.unique(layers * len(keys) + keys, True, True)
+    if units is None:
+        first, clusters = np.argsort(layers, kind="stable"), np.empty_like(layers)
+        clusters[first] = np.arange(columns.height)
+    else:
+        _, first, clusters = np.unique(layers * len(units) + units.codes, True, True)
     for homes in households:
         _check_whole(homes, clusters)
     owners = layers[first]
@@ -86,7 +89,7 @@ def read_sample(
     unsampled = 1 - _sampled_shares(design.fpc, columns, strata, sizes)
     _check_lonely(np.flatnonzero((sizes == 1) & (unsampled > 0)), strata)
     # As in R, clusters with no weight count in the variance but give no degrees of freedom.
-    weighed = np.bincount(owners[np.unique(clusters[alive])])
+    weighed = np.bincount(owners[np.bincount(clusters, alive) > 0])
     freedom = design.degrees_of_freedom or max(weighed.sum() - np.count_nonzero(weighed), 1)
     return Sample(clusters, owners, unsampled, float(freedom))
 

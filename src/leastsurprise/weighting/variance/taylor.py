@@ -13,7 +13,8 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from leastsurprise.distributions.households import Repeated
-from leastsurprise.solver.blocks import Block, Codes, Floats, Ints, Sparse
+from leastsurprise.resampling import normalise
+from leastsurprise.solver.blocks import Block, Codes, Flags, Floats, Ints, Sparse, tally
 from leastsurprise.weighting.variance import drift
 from leastsurprise.weighting.variance.estimand import Estimand
 from leastsurprise.weighting.variance.history import Stage, Step
@@ -35,8 +36,7 @@ class Regression:
         fit, constraints = step.fit, step.fit.demands.constraints
         assert fit.weights is not None
         after = fit.weights / fit.population
-        fitted = np.where(after > 0, step.source.shares, 0.0)
-        fitted /= fitted.sum()
+        fitted = _regression_weights(step, after > 0)
         ones = sparse.csr_array(np.ones((len(after), 1)))
         features = _side_by_side(*map(_as_sparse, step.chunk.blocks), ones)
         active = np.flatnonzero(
@@ -111,6 +111,13 @@ class Correction:
         return influences + self.left @ found[:, 0], float(noise[0])
 
 
+def _regression_weights(step: Step, kept: Flags) -> Floats:
+    """The prior times any likelihood, which is what the facts were met from."""
+    logs = np.full(len(kept), -np.inf)
+    logs[kept] = np.log(np.maximum(step.source.shares[kept], 1e-300))
+    return normalise(logs if step.chunk.offset is None else logs + step.chunk.offset)[0]
+
+
 def _carried(step: Step, influences: Floats) -> Floats:
     return Correction(Stage((step,))).applied(influences)[0]
 
@@ -182,7 +189,7 @@ class Taylor:
             [(identity - row / size) / size for row, size in zip(totals, sizes)]
         )
         spreads = self._sample.spreads(cells)
-        parts = [(spread @ mix).power(2).sum(axis=0) for spread in spreads]
+        parts = [_squared_lengths(spread @ mix) for spread in spreads]
         if self._linearisation.corrections:
             found, noise = self._linearisation.coefficients(cells, mix)
             parts[0] += noise
@@ -190,6 +197,11 @@ class Taylor:
                 part += ((2 * (left @ spread @ mix).toarray() + gram @ found) * found).sum(axis=0)
         variances: Floats = np.maximum(parts[0] - parts[1], 0.0)
         return variances.reshape(totals.shape)
+
+
+def _squared_lengths(array: Any) -> Floats:
+    """Of a CSR array's columns."""
+    return tally(array.indices, array.data**2, array.shape[1])
 
 
 def _as_sparse(block: Block) -> Any:
