@@ -1,5 +1,5 @@
 """Tables that are never in memory at once: Polars LazyFrames and Dask DataFrames."""
 
-from leastsurprise.distributions.lazy.discrete import LazyDiscrete
+from leastsurprise.distributions.lazy.discrete import LazyDiscrete, partitions_of
 
-__all__ = ["LazyDiscrete"]
+__all__ = ["LazyDiscrete", "partitions_of"]

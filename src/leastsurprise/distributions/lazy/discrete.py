@@ -27,6 +27,7 @@ from leastsurprise.facts.margins import Margins
 from leastsurprise.facts.parser import columns_in
 from leastsurprise.facts.tree import names_in
 from leastsurprise.report.summary import Summary
+from leastsurprise.solver.blocks import Floats
 
 _MOST_PROFILES = 2
 
@@ -52,7 +53,7 @@ class LazyDiscrete(Discrete):
     ) -> None:
         if not isinstance(weights, str | None):
             raise InputError("With a lazy frame, weights must be the name of one of its columns.")
-        partitions = _partitions(outcomes)
+        partitions = partitions_of(outcomes)
         head = Columns(partitions.head(), value_labels)
         if not head.height:
             raise InputError("The data has no rows.")
@@ -122,6 +123,10 @@ class LazyDiscrete(Discrete):
         rows = self._rows.checked()
         check_free(column, rows.head.names)
         return rows.partitions.with_column(column, rows.needs(), rows.weigher)
+
+    def weigh(self, rows: Any) -> Floats:
+        """The weights of some rows, given as an eager frame with the columns that facts used."""
+        return self._rows.checked().weigher(rows)
 
     @property
     def _table(self) -> NoReturn:  # type: ignore[override]
@@ -197,7 +202,8 @@ class LazyDiscrete(Discrete):
         return f"<Discrete: {f'{height:,} ' if height else ''}lazy rows, kl={self.kl:.6g}>"
 
 
-def _partitions(frame: Any) -> Partitions:
+def partitions_of(frame: Any) -> Partitions:
+    """A Polars LazyFrame or a Dask DataFrame, as pieces to fold over."""
     if isinstance(frame, pl.LazyFrame):
         return PolarsPartitions(frame)
     from leastsurprise.distributions.lazy.cluster import DaskPartitions

@@ -53,7 +53,7 @@ class Overview(NamedTuple):
         low, high, total = self.least, self.greatest, float(masses.sum())
         span = (low, high) if high - low > 1e-9 * high else (0.5 * high, 1.5 * high)
         counts, edges = np.histogram(np.clip(masses / sizes, low, high), _BINS, span, weights=sizes)
-        from_top = (np.append(0.0, np.cumsum(each[::-1])) for each in (sizes, masses))
+        heaviest, held = (np.append(0.0, np.cumsum(each[::-1])) for each in (sizes, masses))
         return WeightSummary(
             rows=rows,
             population=total,
@@ -63,7 +63,7 @@ class Overview(NamedTuple):
             largest=high,
             zeros=zeros,
             at_bounds=at_bounds,
-            top_share=float(np.interp(ceil(rows / 100), *from_top)) / total,
+            top_share=float(np.interp(ceil(rows / 100), heaviest, held)) / total,
             edges=edges,
             counts=counts,
         )

@@ -72,7 +72,8 @@ class StreamedRows(Rows):
 
     def sample(self, size: int) -> Chunk:
         # From whole pieces, since each chunk gives at least one row.
-        parts = self._store.fold(partial(passes.sampled, size / self.height), operator.add)
+        thin = partial(passes.sampled, size / self.height)
+        parts: list[Chunk] = self._store.fold(thin, operator.add)
         return parts[0].stacked(*parts[1:])
 
 

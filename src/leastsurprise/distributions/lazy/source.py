@@ -122,7 +122,7 @@ class _Sum(NamedTuple):
     faults: Counter[Fault]
 
     def merged(self, other: "_Sum") -> "_Sum":
-        return _Sum(*(a + b for a, b in zip(self, other)))  # type: ignore[operator,arg-type]
+        return _Sum(*(a + b for a, b in zip(self, other)))  # type: ignore[operator]
 
 
 _Spread = tuple[Buckets, Counter[Fault]]

@@ -1,0 +1,44 @@
+"""Which files a name means, and whether they can or should be streamed."""
+
+import glob
+import re
+from pathlib import Path
+
+import polars as pl
+
+from leastsurprise.errors import InputError
+from leastsurprise.files.reading import explaining
+
+PARQUET, TABBED = (".parquet", ".pq"), (".tsv", ".tab")
+SUFFIXES = (*PARQUET, *TABBED, ".csv", ".txt")
+
+LARGE_TEXT_BYTES = 500_000_000
+LARGE_PARQUET_CELLS = 50_000_000
+
+
+def is_pattern(path: Path) -> bool:
+    """Tell whether a name is a glob. A file of that very name wins."""
+    return bool(re.search(r"[*?\[]", str(path))) and not path.exists()
+
+
+def files_named(path: Path) -> list[Path]:
+    """Return the file, or those that a glob matches, in order of name."""
+    if not is_pattern(path):
+        return [path]
+    if not (found := sorted(filter(Path.is_file, map(Path, glob.glob(str(path), recursive=True))))):
+        raise InputError(f"No file matches {path}.")
+    if len({file.suffix.lower() for file in found}) > 1:
+        raise InputError(f"{path} matches files of several kinds. Add an ending, as in *.parquet")
+    return found
+
+
+def is_large(path: Path) -> bool:
+    """Tell whether loading a file would take about a gigabyte or more."""
+    if not path.is_file():
+        return False
+    if path.suffix.lower() not in PARQUET:
+        return path.stat().st_size >= LARGE_TEXT_BYTES
+    with explaining("read", path, pl.exceptions.PolarsError):
+        rows = pl.scan_parquet(path, glob=False)
+        cells = rows.select(pl.len()).collect().item() * len(rows.collect_schema())
+    return bool(cells >= LARGE_PARQUET_CELLS)
