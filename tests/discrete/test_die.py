@@ -135,3 +135,16 @@ def test_the_die_loads_nothing_heavy():
         "print(*{'scipy', 'polars', 'pandas', 'matplotlib', 'rich', 'torch'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", script]).strip()
+
+
+def test_an_answer_far_narrower_than_the_prior_is_met_on_its_own_scale():
+    x = np.sinh(np.linspace(-9, 9, 400))
+    fit = ls.Discrete(x, weights=np.gradient(x)).update("mean(x^2) = 1", "mean(x^4) = 2.9")
+    assert [fit.probabilities @ x**2, fit.probabilities @ x**4] == approx([1, 2.9], abs=1e-8)
+    assert np.isfinite(list(fit.multipliers.values())).all()
+
+
+@pytest.mark.parametrize("weight", [1e-8, 1e-23, 1e-200])
+def test_an_outcome_that_the_prior_all_but_ruled_out(weight):
+    fit = ls.Discrete([0, 1], weights=[1, weight]).update("P(x = 1) = 0.5")
+    assert fit.multipliers["P(x = 1) = 0.5"] == approx(-math.log(weight))

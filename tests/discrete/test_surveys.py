@@ -234,3 +234,23 @@ def test_a_taken_column_name_is_not_overwritten():
     with pytest.raises(ls.InputError, match="already has"):
         fit.to_frame()
     assert fit.to_frame("raked").columns == ["sex", "age", "weight", "raked"]
+
+
+def test_many_levels_in_words_equal_a_margin():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"zone": rng.integers(50, size=2000), "y": rng.normal(size=2000)})
+    margins = ls.Margins.of(
+        frame, ["zone"], weights=rng.random(2000) * (frame["zone"] > 0).to_numpy()
+    )
+    words = [f"P(zone = {zone}) = {share!r}" for zone, share in margins.targets["zone"].items()]
+    by_words, by_margin = (ls.Discrete(frame).update(f, "mean(y) = 0.1") for f in (words, margins))
+    assert_allclose(by_words.weights, by_margin.weights, rtol=1e-6)
+
+
+def test_pandas_own_types_are_labels():
+    frame = pd.DataFrame(
+        {"band": pd.cut([1, 2, 7, np.nan], [0, 5, 10]), "n": pd.array([1, None, 3, 4])}
+    )
+    people = ls.Discrete(frame)
+    assert people.stat("P(band = '(0, 5]')", missing="ignore") == approx(2 / 3)
+    assert people.stat("mean(n)", missing="ignore") == approx(8 / 3)

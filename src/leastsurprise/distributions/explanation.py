@@ -57,7 +57,8 @@ def explain(
     margins = [
         (s, conflict.proof[m.constraints]) for m in facts if isinstance(s := sources[m], Quota)
     ]
-    remedy += "".join(_merge_hint(demands, *margin) for margin in margins[:3])
+    bounded = len(facts) < len(conflict.members)
+    remedy += "".join(_merge_hint(demands, *margin, bounded) for margin in margins[:3])
     return infeasible(conflict.members, culprit, _finding(conflict, culprit, probes), remedy)
 
 
@@ -122,14 +123,16 @@ def _level_probes(demands: Demands, quota: Quota, proof: Floats) -> Iterator[Pro
         yield name, Ratio(shares(levels), bottom), target, target
 
 
-def _merge_hint(demands: Demands, quota: Quota, proof: Floats) -> str:
-    """Suggest a merger if the level that must grow the most is a thin one."""
+def _merge_hint(demands: Demands, quota: Quota, proof: Floats, bounded: bool) -> str:
+    """Suggest a merger if the level that must grow the most is thin, and part of the cause."""
     _, before = _place(demands, quota)
     shares, levels = quota.within(before), quota.margin.levels
     growth = np.divide(quota.targets(before), shares, out=np.zeros(len(shares)), where=shares > 0)
     level = int(growth.argmax())
     thin = shares[level] < max(_THIN, 0.3 / len(levels)) and growth[level] > 1.5
-    if len(levels) < 3 or quota.margin.joint or not thin or proof[level] <= np.median(proof):
+    pushed = proof - np.median(proof) > 0.3 * (proof.max() - np.median(proof))
+    cause = pushed[level] and (bounded or pushed.sum() <= 2)
+    if len(levels) < 3 or quota.margin.joint or not (thin and cause):
         return ""
     beside = min(
         (i for i in (level - 1, level + 1) if 0 <= i < len(levels)), key=lambda i: growth[i]

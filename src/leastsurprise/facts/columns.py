@@ -202,21 +202,14 @@ def _sequence(values: Any, name: object) -> Any:
 def _converted(column: Any, name: str) -> Any:
     if hasattr(column, "to_native"):
         column = column.to_native()
-    if isinstance(getattr(column, "dtype", None), np.dtype):
-        column = np.asarray(column)
-        if column.dtype.kind in "fiub":
-            return column
-        if column.dtype.kind in "OU":
-            column = column.tolist()
+    if isinstance(dtype := getattr(column, "dtype", None), np.dtype) and dtype.kind in "fiub":
+        return np.asarray(column)
     import polars as pl
 
-    if isinstance(column, pl.Series):
-        series = column
-    else:
-        try:
-            series = _series(column)
-        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"The column {name!r} cannot be read: {error}") from None
+    try:
+        series = column if isinstance(column, pl.Series) else _series(column)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The column {name!r} cannot be read: {error}") from None
     if series.dtype.is_nested() or series.dtype.is_object():
         raise InputError(f"The column {name!r} holds {series.dtype}, not numbers or labels.")
     return series
@@ -225,15 +218,23 @@ def _converted(column: Any, name: str) -> Any:
 def _series(column: Any) -> Any:
     import polars as pl
 
-    if not isinstance(column, list):
-        try:
-            return pl.Series(column)
-        except (TypeError, ValueError, ImportError):  # pandas' own types, such as intervals
-            return _series([v if v is None else _plain(v) for v in column.tolist()])
+    if isinstance(column, np.ndarray) and column.dtype.kind in "OU":
+        column = column.tolist()
+    if hasattr(column, "factorize") and not _is_plain_to_polars(column.dtype):
+        # pandas' objects and categories: convert each distinct value once.
+        codes, distinct = column.factorize()
+        return _series([*distinct.tolist(), None]).gather(codes % (len(distinct) + 1))
     try:
-        return pl.Series(column)
+        series = pl.Series(column)
     except TypeError:  # mixed types, or NaN as the missing label
+        series = None
+    if series is None or series.dtype.is_object():
         return pl.Series([_plain(value) for value in column], strict=False)
+    return series
+
+
+def _is_plain_to_polars(dtype: Any) -> bool:
+    return bool(dtype.kind in "Mm" or getattr(dtype, "storage", None) == "pyarrow")
 
 
 def _plain(value: object) -> object:

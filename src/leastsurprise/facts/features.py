@@ -7,13 +7,17 @@ import numpy as np
 from leastsurprise.facts.columns import Columns, Factor
 from leastsurprise.facts.levels import Coder, TextLevels
 from leastsurprise.facts.terms import Reading, Term, refuse
-from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats
+from leastsurprise.facts.tree import Member, Op
+from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats, Ints, Sparse
+
+_MANY_LEVELS = 32
 
 
 class Features:
     """Picklable, with levels and pivots fixed, so that every chunk of a table reads alike.
 
     The order is the margins' codes, then the numeric terms, then the terms that are 0 or 1.
+    Many facts about single levels are stored sparsely, last.
 
     Attributes
     ----------
@@ -27,7 +31,12 @@ class Features:
         self.coders, self.starts = tuple(coders), [0]
         for coder in coders:
             self.starts.append(self.starts[-1] + coder.size)
-        self.terms = sorted(dict.fromkeys(terms), key=lambda term: term.binary)
+        distinct = list(dict.fromkeys(terms))
+        rare = dict.fromkeys(term for term in distinct if _picks_levels(term))
+        self._rare = list(rare) if len(rare) >= _MANY_LEVELS else []
+        rest = [term for term in distinct if not (self._rare and term in rare)]
+        self._dense = sorted(rest, key=lambda term: term.binary)
+        self.terms = self._dense + self._rare
         self.index = {term: place for place, term in enumerate(self.terms, self.starts[-1])}
         self.width = self.starts[-1] + len(self.terms)
 
@@ -50,12 +59,14 @@ class Features:
             codes = [coder.codes(reading, factors) for coder in self.coders]
             blocks.append(Codes(codes, [coder.size for coder in self.coders]))
         for binary in (False, True):
-            terms = [term for term in self.terms if term.binary == binary]
-            if terms or (binary and not blocks):
+            terms = [term for term in self._dense if term.binary == binary]
+            if terms or (binary and not (blocks or self._rare)):
                 values = np.empty((len(terms), reading.columns.height), bool if binary else float)
                 for row, term in zip(values, terms):
                     row[:] = reading.term(term)
                 blocks.append(Dense(values.T))
+        if self._rare:
+            blocks.append(_sparse([np.flatnonzero(reading.term(t)) for t in self._rare], reading))
         return blocks
 
     def _factors(self, columns: Columns) -> Mapping[str, Factor]:
@@ -66,3 +77,19 @@ class Features:
             if isinstance(part, TextLevels)
         }
         return columns.factors(expected)
+
+
+def _picks_levels(term: Term) -> bool:
+    """Whether the term is 1 only where a column has given values, and so is mostly 0."""
+    tests = [term.scope.condition, *(power.expression for power in term.powers)]
+    tests += [arg for t in tests if isinstance(t, Op) and t.op == "and" for arg in t.args]
+    picks = (isinstance(t, Member) or (isinstance(t, Op) and t.op == "=") for t in tests)
+    return term.binary and any(picks)
+
+
+def _sparse(ones: list[Ints], reading: Reading) -> Sparse:
+    from scipy import sparse
+
+    starts = np.cumsum([0, *map(len, ones)])
+    parts = np.ones(starts[-1]), np.concatenate(ones), starts
+    return Sparse(sparse.csc_array(parts, (reading.columns.height, len(ones))).tocsr(), True)

@@ -43,7 +43,7 @@ class Source(Protocol):
     def has_missing(self, name: str) -> bool: ...
 
     def pivot(self, node: Node, scope: Scope) -> float:
-        """A typical value of an expression: within a few standard deviations of its mean."""
+        """A number within a few standard deviations of an expression's mean; 0 if that will do."""
 
     def quantile(self, node: Node, scope: Scope, share: float) -> float:
         """The least v with P(node ≤ v | scope) ≥ share."""
@@ -132,7 +132,12 @@ class Table:
         values, shares = self.values(node, scope)
         if not (mass := shares.sum()):
             return 0.0
-        return float(shares @ values / mass)
+        with np.errstate(all="ignore"):
+            mean = float(shares @ values / mass)
+            # Half the weight lying far from the mean shows a spread that needs no centring.
+            step = 1 + len(values) // 2000
+            far = np.abs(values[::step] - mean) > abs(mean) / 4
+            return 0.0 if shares[::step] @ far * step > mass / 2 else mean
 
     def quantile(self, node: Node, scope: Scope, share: float) -> float:
         values, shares = self.values(node, scope)

@@ -103,6 +103,7 @@ def _block(features: Any) -> tuple[Block, Floats]:
     with np.errstate(all="ignore"):
         glimpse = np.sort(values[:: 1 + height // 32].astype(np.float64), axis=0)
         centre = glimpse[len(glimpse) // 2]
+        centre = np.where(np.abs(centre) > glimpse[-1] - glimpse[0], centre, 0.0)
         if values.size * 8 <= CHUNK_BYTES // 2:
             return Dense(np.subtract(values.T, centre[:, None], order="C").T), centre
         if (np.abs(centre) > 100 * (glimpse[-1] - glimpse[0])).any():

@@ -108,15 +108,13 @@ class Dense:
 class Sparse:
     """A SciPy CSR array."""
 
-    binary = False
-
-    def __init__(self, values: Any) -> None:
-        self.values, self.transposed = values, values.T
+    def __init__(self, values: Any, binary: bool = False) -> None:
+        self.values, self.transposed, self.binary = values, values.T, binary
         self.height, self.width = values.shape
         self.row_bytes = 12 * values.nnz // max(self.height, 1)
 
     def take(self, rows: Index) -> "Sparse":
-        return Sparse(self.values[rows])
+        return Sparse(self.values[rows], self.binary)
 
     def loaded(self) -> "Sparse":
         return self
@@ -144,7 +142,8 @@ class Sparse:
     def stacked(self, others: Sequence["Sparse"]) -> "Sparse":
         from scipy import sparse
 
-        return Sparse(sparse.vstack([block.values for block in (self, *others)], format="csr"))
+        parts = [block.values for block in (self, *others)]
+        return Sparse(sparse.vstack(parts, format="csr"), self.binary)
 
 
 @dataclass(frozen=True)

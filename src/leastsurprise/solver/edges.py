@@ -4,6 +4,7 @@ Targets on the edge of what is possible have no finite multipliers. The edge is 
 features' hull: some direction d has d·f ≤ d·t on every row, so rows with d·f < d·t get nothing.
 """
 
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -17,6 +18,7 @@ from leastsurprise.solver.rows import Rows
 from leastsurprise.solver.tilt import Cut, Tilt
 
 _ON_FACE = 1e-10  # in standard deviations
+_VANISHED = 1e-6
 _MOST_ROUNDS = 200
 
 
@@ -55,6 +57,19 @@ def looks_like_edge(dual: Dual, start: Start, finish: Finish, warm: bool) -> boo
     varying = spreads > 1e-10 * spreads.max(initial=0.0)
     whiten = axes[:, varying] / np.sqrt(spreads[varying])
     return bool(np.linalg.eigvalsh(whiten.T @ (last.matrix / unit) @ whiten).min(initial=1) < 1e-4)
+
+
+def is_confirmed(dual: Dual, finish: Finish, cut: Cut) -> bool:
+    """Whether the result agrees: it has all but left the cut rows, and the rest lie on one face.
+
+    The search works in the prior's units, which are too coarse if the result is far narrower.
+    """
+    tilt = Tilt(dual.tilt(finish.point.multipliers).multipliers, cuts=dual.cuts)
+    kept = dual.rows.evaluate(replace(tilt, cuts=(*dual.cuts, cut)), "matrix")
+    if kept.second is None or dual.rows.evaluate(tilt).value - kept.value > _VANISHED:
+        return False
+    size = np.abs(cut.direction) @ np.sqrt(np.abs(kept.second.diagonal()) + kept.means**2)
+    return bool(cut.direction @ kept.second @ cut.direction <= 1e-10 * size**2)
 
 
 def find_edge(dual: Dual, scale: Floats, multipliers: Floats) -> tuple[Floats, Cut] | None:

@@ -16,6 +16,7 @@ from leastsurprise.solver.starts import begin, plain_start
 from leastsurprise.solver.threads import one_blas_thread
 from leastsurprise.solver.tilt import Bounds, Cut, Tilt
 
+_MOST_RESCALINGS = 2
 _SMALL = 30_000  # rows × features below which BLAS starts no threads anyway
 
 
@@ -77,7 +78,7 @@ def _project(
         dual = Dual(rows, constraints, bounds, tuple(cut for _, cut in found))
         try:
             start = begin(dual, guess)
-            finish = minimise(dual, start)
+            finish = _descend(dual, start)
         except Unreachable:
             if answer is None:
                 raise
@@ -91,6 +92,8 @@ def _project(
             break
         if not (edge := edges.find_edge(dual, start.scale, finish.point.multipliers)):
             break
+        if finish.solved and not edges.is_confirmed(dual, finish, edge[1]):
+            break
         found.append(edge)
         guess = None
     if answer is not None:
@@ -101,6 +104,21 @@ def _project(
         f"The solver stopped with a fact still off by {miss:.2g} standard deviations, and could "
         "not prove that the facts conflict. This is a bug in leastsurprise: please report it."
     )
+
+
+def _descend(dual: Dual, start: Start) -> Finish:
+    """Minimise, and again in new units if the spreads turn out far from those at the start."""
+    finish = minimise(dual, start)
+    for _ in range(_MOST_RESCALINGS):
+        shrunk = finish.curvature.diagonal < 1e-4 * start.curvature.diagonal
+        if finish.solved and (dual.bounds is not None or not shrunk.any()):
+            break
+        start = plain_start(dual, finish.point.multipliers[: len(dual.given)])
+        again = minimise(dual, start)
+        if finish.solved and not again.solved:
+            break
+        finish = again._replace(steps=finish.steps + again.steps)
+    return finish
 
 
 def _conclude(dual: Dual, start: Start, finish: Finish, directions: list[Floats]) -> Projection:
