@@ -24,7 +24,7 @@ from leastsurprise.facts.tree import Node
 from leastsurprise.report.summary import FactRecord
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
-from leastsurprise.solver.rows import ArrayRows
+from leastsurprise.solver.rows import ArrayRows, Rows
 from leastsurprise.solver.tilt import Tilt
 
 Fact = str | Margins | Likelihood
@@ -54,6 +54,8 @@ class Fit:
         The `finite` multipliers of a similar fit's projection, to start from.
     prior : callable, optional
         The value of a tree inside ``prior(...)``, if the source's own would not do.
+    kind : type, optional
+        A subclass of `Problem` that solves with more care.
 
     Attributes
     ----------
@@ -70,6 +72,7 @@ class Fit:
         options: Options,
         guess: Floats | None = None,
         prior: Callable[[Node], float] | None = None,
+        kind: type[Problem] = Problem,
     ) -> None:
         self.source, self.facts, self.options = source, tuple(facts), options
         self.evidence = self._gather([fact for fact in facts if isinstance(fact, Likelihood)])
@@ -77,7 +80,7 @@ class Fit:
         if hidden := [each.fact for each in self.evidence if each.fact]:
             source = copy(source)
             source.columns = tempering.with_columns(source.columns, self.evidence)  # type: ignore[misc]
-        problem = Problem(source, [*words, *hidden], options, prior)
+        problem = kind(source, [*words, *hidden], options, prior)
         if any(each.likelihood.budget is not None for each in self.evidence):
             self.evidence = tempering.within_budgets(
                 self.evidence, lambda evidence: self._solve(problem, evidence, None)[2]
@@ -146,6 +149,10 @@ class Fit:
         )
         rows = with_offset(self.source.rows(Features()), offset)
         return 0.0 if offset is None else rows.evaluate(Tilt(np.zeros(0))).value
+
+    def rows(self) -> Rows:
+        """The source's rows with the features of the facts."""
+        return self._compiled.rows(self.features)
 
     def log_ratios(self, columns: Columns) -> Floats:
         """log(q / p) on any rows, the source's or new ones, if there are no bounds on weights."""

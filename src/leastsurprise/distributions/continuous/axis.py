@@ -9,6 +9,7 @@ from math import exp, inf, isfinite, log, ulp
 
 LOW, HIGH = SIDES = (0, 1)
 FEWEST_FLOATS = 1024  # in a panel, so that rounding leaves its nodes apart
+NEAR_END = 32.0  # a depth toward a finite end at which a bounded density has nothing left
 _NEAREST, _FARTHEST = 1e-150, 1e300
 
 

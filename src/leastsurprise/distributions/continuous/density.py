@@ -87,7 +87,7 @@ class Density:
 def _check_prior(prior: Prior, found: Survey) -> None:
     if found.log_mass == -inf:
         raise InputError(f"The prior has no mass in the support {prior.support}.")
-    endless = any(stuck[0] for stuck in found.endless)
+    endless = bool(found.unbounded)
     if endless or found.error > ROUGHEST or (prior.whole and abs(found.log_mass) > 10 * ROUGHEST):
         total = "does not converge" if endless else f"comes to {np.exp(found.log_mass):.6g}"
         raise InputError(

@@ -1,6 +1,5 @@
 """The records, formula and curves that a density's report shows."""
 
-from copy import copy
 from dataclasses import replace
 from math import nan
 
@@ -62,8 +61,7 @@ def summary(density: Density, before: Density | None, outcome: Outcome | None) -
         return Summary(title, profiles=profiles)
     solved, flat = outcome.fit.solved, before.prior.source is None and not before.steps
     rough = f"The density is rough, so its integrals are good to about {outcome.error:.0e}."
-    fit = copy(outcome.fit)
-    fit.tilt = density.steps[-1].tilt
+    fit = outcome.fit
     return Summary(
         title,
         formula=formula(fit, "x", flat),

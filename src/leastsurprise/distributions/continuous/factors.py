@@ -96,16 +96,17 @@ class Step:
         """log(q / p) and the terms' values, given the log-likelihoods at the same points."""
         evidence = [replace(e, values=v.ravel()) for e, v in zip(self.evidence, logliks)]
         values = term_values(self.terms, x, evidence)
-        logs = _dot(self.tilt.multipliers, values) + self.tilt.shift
+        logs = dot(self.tilt.multipliers, values) + self.tilt.shift
         if (offset := tempering.offset_of(evidence)) is not None:
             logs += offset.reshape(x.shape)
         for cut in self.tilt.cuts:
-            logs[_dot(cut.direction, values) < cut.threshold] = -inf
+            logs[dot(cut.direction, values) < cut.threshold] = -inf
         return np.where(logs < inf, logs, -inf), values
 
 
-def _dot(multipliers: Floats, values: Floats) -> Floats:
-    used = multipliers != 0  # 0·inf is 0 here
+def dot(multipliers: Floats, values: Floats) -> Floats:
+    """Σ multiplier·values over the first axis, where 0·inf is 0."""
+    used = multipliers != 0
     return (
         np.tensordot(multipliers[used], values[used], 1)
         if used.any()

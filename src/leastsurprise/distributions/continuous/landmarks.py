@@ -78,13 +78,14 @@ def crossings(limits: Sequence[Limit], mesh: Mesh) -> list[float]:
     return sorted(set(found))
 
 
-def lengths(limits: Sequence[Limit]) -> list[float]:
-    """The lengths that facts about a spread or the mean of a tail name."""
+def lengths(limits: Sequence[Limit], ceilings: bool = False) -> list[float]:
+    """The standard deviations of x that facts name, or only those that they allow at most."""
     found = []
     for limit in limits:
-        if isinstance(limit.tree, Op) and limit.tree.op in ("sd", "var"):
-            sizes = (end for end in (limit.lower, limit.upper) if 0 < end < inf)
-            found += [size if limit.tree.op == "sd" else sqrt(size) for size in sizes]
+        match limit.tree:
+            case Op("sd" | "var" as word, (Name(),)):
+                ends = (limit.upper,) if ceilings else (limit.lower, limit.upper)
+                found += [end if word == "sd" else sqrt(end) for end in ends if 0 < end < inf]
     return found
 
 

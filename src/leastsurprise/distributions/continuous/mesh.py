@@ -85,7 +85,7 @@ class Mesh:
         anchor, limit = self.axis.anchors[side], self.axis.limits[side]
         gap, last = self.end(side) - anchor, limit - anchor
         depth = log(abs(last)) - log(abs(gap))
-        depths = np.copysign(_RUNGS[_RUNGS < abs(depth)], depth)
+        depths = np.copysign(_RUNGS[abs(depth) > _RUNGS], depth)
         return np.append(anchor + np.copysign(np.exp(log(abs(gap)) + depths), gap), limit)
 
     def cut_at(self, points: Iterable[float] | Floats) -> "Mesh":
@@ -172,7 +172,8 @@ class Mesh:
         for side in self.caps:
             row, edge = self.outermost(side), abs(self.end(side) - self.axis.anchors[side])
             depths = np.log(edge) - self.log_distances[row, COARSE]
-            outer, inner = depths.argmax(), np.abs(depths + 1).argmin()
+            outer = depths.argmax()
+            inner = np.abs(depths - depths[outer] + 1 + 1e9 * (depths == depths[outer])).argmin()
             last = values[..., row, outer, None, None]
             rise = last - values[..., row, inner, None, None]
             slope = np.where(np.isfinite(rise), rise, 0.0) / (depths[outer] - depths[inner])

@@ -1,6 +1,8 @@
 """A mesh's Gauss nodes as the rows of a table, which is all that the solver knows of a density."""
 
+from collections.abc import Mapping
 from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,14 @@ from leastsurprise.solver.blocks import Dense, Flags, Floats
 from leastsurprise.solver.rows import ArrayRows
 
 
+class Place(NamedTuple):
+    """A quantile of an expression."""
+
+    expression: Node
+    scope: Scope
+    share: float
+
+
 class Nodes(Table):
     """Some rows of a mesh, weighted by a density.
 
@@ -26,13 +36,22 @@ class Nodes(Table):
         The rows of the mesh to use.
     focus : array
         The shares of the best guess at the answer, which is where pivots belong.
+    edges : mapping
+        Where tails end, if that is settled.
     """
 
-    def __init__(self, mesh: Mesh, logs: Floats, panels: Flags, focus: Floats) -> None:
-        self.mesh, self.panels = mesh, panels
+    def __init__(
+        self,
+        mesh: Mesh,
+        logs: Floats,
+        panels: Flags,
+        focus: Floats | float,
+        edges: Mapping[Place, float],
+    ) -> None:
+        self.mesh, self.panels, self.edges = mesh, panels, edges
         columns = Columns({"x": self.of(mesh.x)})
         super().__init__(columns, log_prior=self.of(mesh.continued(logs) + mesh.log_weights))
-        weights = self.of(focus) + 1e-300
+        weights = self.of(np.broadcast_to(focus, logs.shape)) + 1e-300
         self._focus = weights if self.alive is None else weights * self.alive
 
     def of(self, values: Floats) -> Floats:
@@ -42,6 +61,10 @@ class Nodes(Table):
     def pivot(self, node: Node, scope: Scope) -> float:
         median = Table(self.columns, self._focus).quantile(node, scope, 0.5)  # means may not exist
         return 0.0 if isnan(median) else median
+
+    def quantile(self, node: Node, scope: Scope, share: float) -> float:
+        place = Place(node, scope, share)
+        return self.edges[place] if place in self.edges else super().quantile(*place)
 
     def rows(self, features: Features) -> ArrayRows:
         rows = super().rows(features)

@@ -6,37 +6,48 @@ from math import inf, log
 import numpy as np
 
 from leastsurprise.distributions.continuous import landmarks
-from leastsurprise.distributions.continuous.axis import FEWEST_FLOATS, SIDES, Axis
+from leastsurprise.distributions.continuous.axis import FEWEST_FLOATS, NEAR_END, SIDES, Axis
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.rules import FINE
 from leastsurprise.distributions.continuous.survey import Survey
 from leastsurprise.facts.claims import Limit
 
-ENRICHMENTS = 4
+ENRICHMENTS = 3
 _REACH = 9  # typical lengths on either side of what the facts name
-_WIDENINGS = (4.0, 30.0, 1e3, 1e8)
+_WIDENINGS = (4.0, 30.0, 1e4)
 _MOST_PANELS = 2000
 
 
 def from_facts(limits: Sequence[Limit], mesh: Mesh) -> Mesh:
     """Panels for an improper prior, which has no location or scale of its own."""
-    marks, support = _marks(limits, mesh), mesh.axis.support
-    if not marks:
-        marks = [mesh.axis.centre]
+    return _around(mesh, _marks(limits, mesh) or [mesh.axis.centre], landmarks.lengths(limits))
+
+
+def _around(mesh: Mesh, marks: Sequence[float], lengths: Sequence[float]) -> Mesh:
+    support = mesh.axis.support
     centre = marks[len(marks) // 2]
     to_end = min(abs(centre - end) for end in support)
-    spans = [max(marks[-1] - centre, centre - marks[0]), *landmarks.lengths(limits)]
+    spans = [max(marks[-1] - centre, centre - marks[0]), *lengths]
     scale = max(spans) or (to_end if to_end < inf else abs(centre)) or 1.0
     axis = Axis.around(support, centre, scale)
-    ends = (
-        axis.beyond(
-            side,
-            axis.centre,
-            32.0 if to_end < _REACH * scale and axis.bounded(side) else log(_REACH + 1),
-        )
-        for side in SIDES
-    )
+    near = [abs(centre - end) < _REACH * scale for end in support]
+    depths = (NEAR_END if near[side] else log(_REACH + 1) for side in SIDES)
+    ends = (axis.beyond(side, axis.centre, depth) for side, depth in zip(SIDES, depths))
     return Mesh.over(axis, *ends).reaching(marks)
+
+
+def narrowed(limits: Sequence[Limit], survey: Survey) -> Mesh:
+    """The survey's mesh; or, if a fact allows only a far smaller spread, one around the mode.
+
+    On coarse nodes such a fact is met most cheaply by one heavy node, which is no density.
+    """
+    mesh = survey.mesh
+    length = min(landmarks.lengths(limits, ceilings=True), default=inf)
+    x, shares = mesh.x[:, FINE], survey.shares[:, FINE]
+    mode = float(x.ravel()[survey.logs[:, FINE].argmax()])
+    if length == inf or shares[np.abs(x - mode) < _REACH * length].sum() > 0.9:
+        return mesh
+    return _around(mesh, _marks(limits, mesh) or [mode], [length])
 
 
 def enriched(mesh: Mesh, limits: Sequence[Limit], attempt: int) -> Mesh:

@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from leastsurprise.distributions.continuous.axis import FEWEST_FLOATS, HIGH, LOW, SIDES, Axis
+from leastsurprise.distributions.continuous.axis import (
+    FEWEST_FLOATS,
+    HIGH,
+    LOW,
+    NEAR_END,
+    SIDES,
+    Axis,
+)
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.errors import InputError
 from leastsurprise.solver.blocks import Floats
 
 _SHARES = np.array([1e-3, 0.03, 0.25, 0.5, 0.75, 0.97, 1 - 1e-3])
 _UNDERFLOW = (-746.0, -700.0)  # the logarithms of the smallest floats
-_NEAR_END = 32.0  # a depth at which a bounded density has nothing left
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,11 @@ class Prior:
         lowest = logs.min(where=logs > -inf, initial=0.0)
         return (logs < _UNDERFLOW[1]) & (lowest > _UNDERFLOW[0]) & (logs == -inf).any()
 
+    def known(self, x: Floats) -> Any:
+        """Which points of a tail come before the density has dwindled to nothing by underflow."""
+        logs = self(x)
+        return (logs > -inf) | (logs.min(where=logs > -inf, initial=0.0) > -200)
+
     def quantiles(self, shares: Floats) -> Floats:
         """Those of the whole distribution that lie inside the support."""
         invert = getattr(self.source, "ppf", None) or self.source.icdf
@@ -86,7 +97,7 @@ class Prior:
             axis = Axis.around(
                 self.support, low if low > -inf else high if high < inf else 0.0, 1.0
             )
-        depths = (_NEAR_END if axis.bounded(side) else 2.5 for side in SIDES)
+        depths = (NEAR_END if axis.bounded(side) else 2.5 for side in SIDES)
         ends = [axis.beyond(side, axis.centre, depth) for side, depth in zip(SIDES, depths)]
         mesh = Mesh.over(axis, ends[LOW], ends[HIGH])
         least, most = np.array(axis.limits) + np.abs(axis.limits) * [1e-9, -1e-9]

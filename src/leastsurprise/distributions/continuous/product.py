@@ -75,9 +75,9 @@ class Product:
         for _ in range(_SEARCHES + 1):
             survey = self.survey(step, wide)
             if survey.log_mass > -inf:
-                best = float(wide.x.ravel()[survey.shares.argmax()])
-                near = np.searchsorted(wide.edges, best) + np.arange(-3, 3)
-                return mesh.reaching(wide.edges[np.clip(near, 0, len(wide))].tolist())
+                x = np.unique(wide.x)
+                best = np.searchsorted(x, wide.x.ravel()[survey.shares.argmax()])
+                return mesh.reaching(x[max(best - 1, 0) : best + 2].tolist())
             wide = wide.split(np.ones(len(wide), bool), 4)
         raise tempering.impossible()
 

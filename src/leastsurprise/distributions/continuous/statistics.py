@@ -61,7 +61,7 @@ class Statistics:
     def measure(self, node: Node) -> float:
         """The value of a statistic: infinite if its integral diverges, an error if it has none."""
         compiler = Compiler(self._nodes(self.density.survey()), prior=self._prior or self.measure)
-        compiler.pivot, compiler.quantile = self._pivot, self._quantile  # type: ignore[assignment]
+        compiler.pivot, compiler.quantile = self._pivot, self.quantile  # type: ignore[assignment]
         value = self.value(compiler.statistic(node))
         if isnan(value):
             raise InputError(
@@ -93,7 +93,7 @@ class Statistics:
     @staticmethod
     def _nodes(survey: Survey) -> Nodes:
         panels = survey.shares.any(axis=1)
-        return Nodes(survey.mesh, survey.raw - survey.log_mass, panels, survey.shares)
+        return Nodes(survey.mesh, survey.raw - survey.log_mass, panels, survey.shares, {})
 
     def _pivot(self, node: Node, scope: Scope) -> float:
         survey = self._survey([Term((), scope)]) if scope else self.density.survey()
@@ -105,7 +105,8 @@ class Statistics:
             np.quantile(values[0][known], 0.5, weights=survey.shares[known], method="inverted_cdf")
         )
 
-    def _quantile(self, node: Node, scope: Scope, share: float) -> float:
+    def quantile(self, node: Node, scope: Scope, share: float) -> float:
+        """The least v with P(node ≤ v | scope) ≥ share."""
         if node == Name("x") and not scope:
             ends = self.cumulative.quantile(np.array([share]), LOW)
             return float(

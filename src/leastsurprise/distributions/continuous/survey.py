@@ -17,6 +17,7 @@ NEGLIGIBLE = 3e-13  # of an integral, for each factor of e beyond the last panel
 _TOLERANCE = 1e-11  # of an integral, in each panel
 _MANY_PANELS = 150  # beyond this the tolerance eases, since the function is rough or noisy
 _MOST_ROUNDS = 250
+_LARGEST_LOG = 1e100  # no log density with a peak comes near this
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -95,15 +96,22 @@ class Survey:
         """The panels that add anything to any integral."""
         return np.asarray(np.abs(self._parts[:, : len(self.mesh)]).max(axis=(0, 2)) > 1e-18)
 
-    def edge_mass(self, side: int) -> float:
-        """The probability in the last factor of e."""
-        mesh = self.mesh
-        last = mesh.log_distances[mesh.outermost(side), FINE][-side]
-        sign = 2 * side - 1
-        near = (np.abs(mesh.log_distances - last) < 0.3) & (
-            sign * (mesh.x[: len(mesh)] - mesh.axis.centre) > 0
+    @property
+    def running(self) -> bool:
+        """Whether nearly all the mass is in a last panel, and rising toward its end."""
+        return any(
+            self.decay(side) < 0
+            and self.shares[self.mesh.outermost(side), FINE].sum() > 0.9
+            and not self.mesh.at_limit(side)
+            for side in SIDES
         )
-        return float((self.shares[: len(mesh)] * near)[:, FINE].sum())
+
+    @property
+    def unbounded(self) -> list[int]:
+        """The sides on which the density itself has no finite integral."""
+        if self.log_mass > _LARGEST_LOG:
+            return [int(self.mesh.x.ravel()[self.shares.argmax()] > self.mesh.axis.centre)]
+        return [side for side in SIDES if self.endless[side][0]]
 
     @cached_property
     def endless(self) -> list[Flags]:
@@ -116,11 +124,9 @@ class Survey:
             if side in mesh.caps:
                 # A cap continues logarithms exactly, but it would tame a power that diverges.
                 stuck = (decay < 1e-3) & (decay[0] - decay > 0.04) & (outer > 1e-9)
-                stuck[0] = (
-                    decay[0] < 1e-4
-                    and outer[0] > 0
-                    or self.shares[mesh.cap_rows(side)][-1].sum() > 1e-9
-                )
+                stuck[0] = (decay[0] < 1e-4 and outer[0] > 0) or self.shares[mesh.cap_rows(side)][
+                    -1
+                ].sum() > 1e-9
             elif mesh.at_limit(side) and not mesh.axis.bounded(side):
                 stuck = outer > 1e-9
             if np.any(fading):
@@ -209,14 +215,9 @@ def settle(survey_on: Callable[[Mesh], Survey], mesh: Mesh, rounds: int = _MOST_
     """Improve the mesh until nothing is left to improve, or the density has no finite mass."""
     survey = survey_on(mesh)
     for _ in range(rounds):
-        if survey.log_mass == -inf or survey.endless[0][0] or survey.endless[1][0]:
+        if survey.log_mass == -inf or survey.unbounded:
             break
-        # While the mass is still running off one end, there is no use in resolving it.
-        running = any(
-            survey.open(side)[0] and survey.edge_mass(side) > 0.9 and not survey.mesh.at_limit(side)
-            for side in SIDES
-        )
-        better = survey.extended(survey.mesh if running else survey.refined())
+        better = survey.extended(survey.mesh if survey.running else survey.refined())
         if better is survey.mesh:
             break
         survey = survey_on(better)

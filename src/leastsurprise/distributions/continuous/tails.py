@@ -10,30 +10,29 @@ from leastsurprise.distributions.continuous.factors import Step
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.product import Product
 from leastsurprise.distributions.continuous.survey import NEGLIGIBLE, Survey
+from leastsurprise.distributions.fit import Fit
 from leastsurprise.errors import NoDistribution
+from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.rows import ArrayRows
 
+_MOST_WIDENINGS = 24
+_LEAST_MASS = 1e-10  # a second peak with less than this counts as having left
 _TINY_PULL = 1e-7  # a multiplier times its term's spread, below which it may be rounding error
 
 
 def look_out(product: Product, step: Step, survey: Survey) -> tuple[list[int], Mesh]:
     """The sides on which the tilt has no finite mass, and a mesh that covers it on the others."""
     mesh, escapes = survey.mesh, []
+    if not step.tilt.multipliers.any():
+        return escapes, mesh
     for side in SIDES:
-        x = survey.mesh.ladder(side)
-        logs, values = product.far(step, x)
-        used = values[step.tilt.multipliers != 0]
-        known = np.isfinite(used).all(axis=0)
-        if (logs == -inf).any():
-            known &= ~(product.density.prior.fading(x) & (logs == -inf))
-            known &= np.cumsum(logs[::-1] > -inf)[::-1] > 0 if _fades(product, x, logs) else True
-        if not known.any():
+        x, heights = _profile(product, step, survey, side)
+        if len(x) < 2:
             continue
-        x = x[known]
-        heights = logs[known] + np.log(np.abs(x - mesh.axis.anchors[side])) - survey.log_mass
         rising = np.diff(heights, prepend=heights[0]) > 1e-9 * (1 + np.abs(heights))
         heavy = rising | (heights > log(NEGLIGIBLE))
-        falling = mesh.axis.bounded(side) and len(x) > 1 and heights[-1] < heights[-2] - 1e-4
-        if heavy[-1] and len(x) > 1 and not falling:
+        capped = mesh.axis.bounded(side) and heights[-1] < heights[-2] - 1e-4
+        if heavy[-1] and not capped:
             escapes.append(side)
         elif heavy[1:].any():
             goal = float(x[min(np.flatnonzero(heavy)[-1] + 1, len(x) - 1)])
@@ -41,30 +40,93 @@ def look_out(product: Product, step: Step, survey: Survey) -> tuple[list[int], M
     return escapes, mesh
 
 
-def _fades(product: Product, x: np.ndarray, logs: np.ndarray) -> bool:
-    """Whether the prior's formula underflows out here, which says nothing about its tail."""
-    prior = product.density.prior(x)
-    return bool((prior == -inf).any() and prior.min(where=prior > -inf, initial=0.0) < -200)
+def _profile(product: Product, step: Step, survey: Survey, side: int) -> tuple[Floats, Floats]:
+    """Points beyond the mesh, and the log of the mass for a unit of depth, where that is known."""
+    x, axis = survey.mesh.ladder(side), survey.mesh.axis
+    logs, values = product.far(step, x)
+    known = np.isfinite(values[step.tilt.multipliers != 0]).all(axis=0)
+    if (logs == -inf).any():  # if the prior's formula underflows, that says nothing of its tail
+        known &= product.density.prior.known(x)
+    heights = logs + np.log(np.abs(x - axis.anchors[side])) - survey.log_mass
+    return x[known], heights[known]
 
 
-def without_noise(step: Step, survey: Survey) -> Step | None:
+def without_noise(step: Step, fit: Fit) -> Step | None:
     """The step with multipliers that may be rounding error set to zero, if it has any.
 
     The normal has the moments 0, 1, 0 and 3, but the least error in the last two multipliers can
     send the tilt to infinity far out.
     """
     multipliers = step.tilt.multipliers
-    pulls = np.abs(multipliers) * survey.spreads(np.eye(len(multipliers), len(survey.values)))
-    tiny = (pulls < _TINY_PULL) & (multipliers != 0)
-    if not tiny.any():
+    tiny = np.abs(multipliers) * _deviations(fit).sum(axis=1) < _TINY_PULL
+    if not multipliers[tiny].any():
         return None
     return replace(step, tilt=replace(step.tilt, multipliers=np.where(tiny, 0.0, multipliers)))
 
 
+def _deviations(fit: Fit) -> Floats:
+    """What each node adds to each term's mean absolute deviation."""
+    rows = fit.rows()
+    assert isinstance(rows, ArrayRows)
+    values = rows.whole.dense().T
+    return np.asarray(np.abs(values - fit.projection.means[:, None]) * fit.weights)
+
+
+class Flight:
+    """Gives mass that runs off the mesh more room, until it is plain that no amount is enough."""
+
+    def __init__(self, proper: bool) -> None:
+        self._proper, self._rounds = proper, 0
+        self._sides: list[int] = []
+        self._spreading = False
+
+    @property
+    def certain(self) -> bool:
+        """Whether the mass is still running, after following the mesh out several times."""
+        return bool(self._sides) and self._rounds > 2
+
+    def land(self) -> None:
+        self._sides = []
+
+    def after(self, sides: list[int], fit: Fit, mesh: Mesh) -> Mesh:
+        """The next mesh, after a fit whose tilt has no finite mass on these sides."""
+        assert fit.weights is not None
+        x, axis = fit.source.columns.numbers("x"), mesh.axis
+        outer = np.zeros(len(x), bool)
+        for side in sides:
+            distances = np.log(np.abs(x - axis.anchors[side]))
+            last = distances[x.argmax() if side == HIGH else x.argmin()]
+            outer |= (np.abs(distances - last) < 0.5) & ((x > axis.centre) == side)
+        mass, deviations = float(fit.weights[outer].sum()), _deviations(fit)
+        carries = (deviations[:, outer].sum(axis=1) > 1e-6 * deviations.sum(axis=1)).any()
+        self._sides, self._spreading, self._rounds = sides, mass > 1e-3, self._rounds + 1
+        spent = all(map(mesh.at_limit, sides)) or self._rounds > _MOST_WIDENINGS
+        if spent or (self.certain and carries and mass < _LEAST_MASS):
+            raise self.error(mesh)
+        depth = log(4) * 2 ** max(self._rounds - 2, 0) if self._spreading else log(5)
+        for side in sides:
+            mesh = mesh.widened(side, depth)
+        return mesh
+
+    def error(self, mesh: Mesh) -> NoDistribution:
+        return runs_away(self._sides, mesh, self._proper, self._spreading)
+
+
+def _ends(sides: list[int], mesh: Mesh) -> str:
+    return " and ".join(f"{mesh.axis.support[side]:g}" for side in sides)
+
+
+def improper(sides: list[int], mesh: Mesh) -> NoDistribution:
+    return NoDistribution(
+        f"The result has no finite integral: its mass does not die away toward {_ends(sides, mesh)}"
+        ", as far as floating point can follow it. Bound the support, or give a prior that falls "
+        "off faster there."
+    )
+
+
 def runs_away(sides: list[int], mesh: Mesh, proper: bool, spreading: bool) -> NoDistribution:
     """Say that the optimum is only approached."""
-    ends = [f"{mesh.axis.support[side]:{'+' if side == HIGH else ''}g}" for side in sides]
-    where = " and ".join(end.removeprefix("+") if "inf" not in end else end for end in ends)
+    where = _ends(sides, mesh)
     remedy = "Bound the support, or give a prior" + (" with a lighter tail." if proper else ".")
     if spreading:
         return NoDistribution(

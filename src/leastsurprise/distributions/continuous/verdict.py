@@ -2,17 +2,23 @@
 
 import numpy as np
 
+from leastsurprise.distributions.continuous.factors import Step, dot, term_values
 from leastsurprise.distributions.continuous.rules import FINE
 from leastsurprise.distributions.continuous.survey import Survey
 from leastsurprise.distributions.fit import Fit
-from leastsurprise.errors import NoDistribution
+from leastsurprise.errors import NoDistribution, NotConverged
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.constraints import PRECISION
 from leastsurprise.solver.newton import EPSILON
+from leastsurprise.solver.tilt import Cut
 
 
 def confirms(survey: Survey, fit: Fit) -> bool:
     """Whether the finer rule finds every constraint met, with its multiplier on the right side."""
+    if not all(_is_face(cut, survey) for cut in fit.tilt.cuts):
+        return False
+    if not _well_centred(survey, fit):
+        return False
     constraints, multipliers = fit.demands.constraints, fit.projection.finite
     matrix = _matrix(fit)
     values = np.where(matrix != 0, matrix * survey.means[: matrix.shape[1]], 0.0).sum(axis=1)
@@ -24,17 +30,63 @@ def confirms(survey: Survey, fit: Fit) -> bool:
     return bool((misses <= (PRECISION + survey.error) * spreads + 4 * _rounding(fit, survey)).all())
 
 
+def _well_centred(survey: Survey, fit: Fit) -> bool:
+    """Whether the pivots are near the answer, so that no rounding error is of their making."""
+    terms = fit.features.terms
+    pivoted = np.array([any(power.pivot for power in term.powers) for term in terms], bool)
+    means = np.nan_to_num(survey.means[: len(terms)], posinf=0.0, neginf=0.0)
+    spreads = survey.spreads(np.eye(len(terms), len(survey.values)))
+    return bool((np.abs(means) <= 1e3 * spreads)[pivoted].all())
+
+
+def _is_face(cut: Cut, survey: Survey) -> bool:
+    """Whether facts force the density to zero beyond a cut, rather than merely near it.
+
+    They do if the cut's feature is at its greatest on all that is left.
+    """
+    heights = dot(cut.direction, survey.values[: len(cut.direction)])[survey.logs > -np.inf]
+    return bool(heights.size and np.ptp(heights) <= 1e-3 * (heights.max() - cut.threshold))
+
+
+def check_located(survey: Survey, fit: Fit, step: Step) -> None:
+    """Refuse an answer on a flat prior that would be as good an answer further along."""
+    statistics = [limit for claim in fit.demands.claims for limit in claim.limits]
+    if all(limit.linear for limit in statistics):  # then the optimum is unique
+        return
+    x, shares = survey.mesh.x[:, FINE], survey.shares[:, FINE]
+    length = float(np.sum(np.abs(x - x.ravel()[shares.argmax()]) * shares))
+    low, high = survey.mesh.axis.support
+    for moved in (x + 1e-3 * length, x - 1e-3 * length):
+        if shares[(moved <= low) | (moved >= high)].sum() < 1e-12:
+            means = np.nansum(term_values(step.terms, moved) * shares, axis=(1, 2))
+            spreads = survey.spreads(_padded(_matrix(fit), survey))
+            rows = [span[0] for spans in fit.demands.claim_rows for span in spans]
+            values = (k.statistic.value(fit.features.by_term(means)) for k in statistics)
+            slack = 1e-8 * spreads[rows]
+            if all(k.lower - s <= v <= k.upper + s for k, v, s in zip(statistics, values, slack)):
+                raise NoDistribution(
+                    "No one density is the least surprising: the facts fix its shape but not "
+                    "where it lies. State a mean or a median too, or give a prior."
+                )
+
+
+def unsettled() -> NotConverged:
+    return NotConverged(
+        "The nodes did not settle on a density that a finer rule confirms. This is a bug in "
+        "leastsurprise: please report it. Bounding the support may avoid it."
+    )
+
+
 def collapsed(fit: Fit, survey: Survey) -> bool:
     """Whether the density is so narrow that the targets' rounding errors decide its shape."""
     return bool(np.abs(fit.projection.finite) @ _rounding(fit, survey) > 0.05)
 
 
-def only_points(survey: Survey) -> NoDistribution:
-    peak = survey.mesh.x.ravel()[survey.shares.argmax()]
+def only_points() -> NoDistribution:
     return NoDistribution(
-        f"The facts leave no room for a density: they hold only if all the mass is on single "
-        f"points, such as x = {peak:.6g}, or nearer to that than floating point resolves. Loosen "
-        "a fact, state a spread about the mean with sd(x), or use Discrete."
+        "The facts leave no room for a density: they hold only if all the mass is on single "
+        "points, or nearer to that than floating point resolves. Loosen a fact, state a spread "
+        "with sd(x) rather than mean(x^2), or use Discrete."
     )
 
 
