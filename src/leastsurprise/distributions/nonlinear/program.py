@@ -13,7 +13,7 @@ from leastsurprise.facts.claims import Limit
 from leastsurprise.facts.features import Features
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
-from leastsurprise.solver.constraints import WIDEST_DENSE, Constraints
+from leastsurprise.solver.constraints import PRECISION, WIDEST_DENSE, Constraints
 from leastsurprise.solver.newton import EPSILON
 from leastsurprise.solver.projection import Projection, project
 from leastsurprise.solver.rows import Result, Rows
@@ -96,6 +96,15 @@ class Program:
             found = replace(found, tilt=tilt, kl=found.kl + float(force @ found.means))
         return State(self, found, constraints.precision <= FINE)
 
+    def at(self, multipliers: Floats, pulls: Floats) -> "State":
+        """The state with these multipliers of the features and of the constraints, unsolved."""
+        seen = self.rows.evaluate(Tilt(multipliers), "matrix")
+        tilt = Tilt(multipliers, -seen.value)
+        found = Projection(tilt, pulls, pulls, np.zeros(0), seen.means, seen.kl, seen.value)
+        state = State(self, found, fine=True, glanced=True)
+        vars(state)["covariance"] = seen.second
+        return state
+
     def covariance(self, tilt: Tilt) -> Floats:
         """How the seen features' means respond to their multipliers."""
         if self.narrow:
@@ -119,12 +128,21 @@ class Program:
 class State:
     """Weights that meet the linear constraints, with the curved limits expanded there.
 
-    The projection's constraints are the linear ones, then any tangents, then any others.
+    The projection's constraints are the linear ones, then any tangents, then any others. It is
+    `fine` if it was solved to full precision, or if it was only `glanced` at: then the linear
+    constraints count in the residual.
     """
 
     program: Program
     found: Projection
     fine: bool = False
+    glanced: bool = False
+
+    def borrowed_by(self, program: Program) -> "State":
+        """This state as a guess for a program on slightly different rows."""
+        other = copy(self)
+        vars(other).update(program=program, fine=False, covariance=self.covariance)
+        return other
 
     @cached_property
     def multipliers(self) -> Floats:
@@ -204,6 +222,13 @@ class State:
             cost += 0.5 * float(np.sum(self.misses[soft] ** 2 / program.slack[soft]))
         return cost
 
+    @cached_property
+    def repaired_cost(self) -> float:
+        """About what the cost would be, erring upward, once the curved limits were met."""
+        values, hard = self.expansion[0], self.program.slack == 0
+        gaps = (self.program.curved.aim(self.pulls, values) - values) * hard
+        return self.cost + float(self.pulls @ gaps + np.sum((gaps / self.spreads)[gaps != 0] ** 2))
+
     def violation(self, units: Floats) -> float:
         """The size of the misses that are not allowed."""
         scaled = self.misses * (self.program.slack == 0) / units
@@ -214,11 +239,23 @@ class State:
         program, (values, jacobian, _) = self.program, self.expansion
         values = values + program.slack * self.pulls
         gaps = np.abs(program.curved.aim(self.pulls, values) - values) - self.rounding
-        worst = float((gaps / np.clip(self.spreads, 1e-3 * units, units)).max())
+        worst = float((gaps / np.minimum(np.maximum(self.spreads, 1e-3 * units), units)).max())
         linear = program.linear.on_features(self.multipliers[: len(program.linear)])
         stray = (self.found.tilt.multipliers - linear)[program.columns] - self.pulls @ jacobian
         size = max(1.0, float(np.abs(self.pulls) @ self.spreads))
+        if self.glanced and len(program.linear):
+            worst = max(worst, self._linear_miss())
         return max(worst, 0.1 * abs(float(stray @ self.own_covariance @ stray)) ** 0.5 / size)
+
+    def _linear_miss(self) -> float:
+        linear, means = self.program.linear, self.found.means
+        pulls, values = self.multipliers[: len(linear)], linear.apply(means)
+        if linear.slack is not None:
+            values = values + linear.slack * pulls
+        sizes = np.sqrt(linear.squares(np.abs(self.covariance.diagonal()) + means * means))
+        gaps = np.abs(linear.aim(pulls, values) - values) - 16 * EPSILON * sizes - linear.noise
+        spreads = np.sqrt(np.abs(linear.sandwich(self.covariance).diagonal())) + 1e-300
+        return float((gaps / spreads).max()) * PRECISION / linear.precision
 
 
 class _Leaning(Rows):

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastsurprise import progress
 from leastsurprise.distributions.nonlinear.convexity import convex_side
-from leastsurprise.distributions.nonlinear.descent import Descent, units_at
+from leastsurprise.distributions.nonlinear.descent import units_at
 from leastsurprise.distributions.nonlinear.program import FINE, State
 from leastsurprise.distributions.nonlinear.step import Step, whitening
 from leastsurprise.distributions.nonlinear.tails import Tails
@@ -21,6 +21,7 @@ _FEW_ROWS = 2_000
 _FIRM = 0.7  # of the divergence's own curvature
 _WORK = 3e6  # rows × features × starts
 _LEAST_STARTS, _MOST_STARTS = 4, 16
+_OFFSETS = (1, 2, 3, 5, 8, 16, 48)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Outcome:
 
     def beats(self, other: "Outcome") -> bool:
         if self.solved and other.solved:
-            return self.state.cost < other.state.cost - 1e-9 * abs(other.state.cost) - 1e-14
+            own, theirs = self.state.repaired_cost, other.state.repaired_cost
+            return own < theirs - 1e-9 * abs(theirs) - 1e-13
         return self.solved or (not other.solved and self.violation < other.violation)
 
 
@@ -47,7 +49,7 @@ class Search:
     def __init__(self, base: State, tails: Tails) -> None:
         self.base, self.tails, self.program = base, tails, base.program
         self.units, self.starts = units_at(base), 0
-        self.best = self._descend(base, self._first_edges())
+        self.best = self._descend(base, self._edges_at(base))
 
     @property
     def proven(self) -> bool:
@@ -60,7 +62,7 @@ class Search:
     def widen(self) -> None:
         if self._doubtful():
             for start in self._starts():
-                self._consider(start, self.tails.quantiles(start))
+                self._consider(start, self._edges_at(start))
         self._shift_edges()
 
     def _doubtful(self) -> bool:
@@ -72,11 +74,8 @@ class Search:
     def _descend(self, start: State, edges: Floats) -> Outcome:
         progress.advance("Searching for the least divergence")
         self.starts += 1
-        descent = Descent(start, self.units)
-        if start.program is not self.program or (edges != self.tails.first).any():
-            descent.carry(self.tails.moved(start, edges))
-        found = self.tails.settle(descent, edges)
-        return Outcome(descent.state, found, descent.state.violation(self.units))
+        state, found = self.tails.settle(self.tails.descent(start, edges, self.units), edges)
+        return Outcome(state, found, state.violation(self.units))
 
     def _consider(self, start: State, edges: Floats) -> bool:
         outcome = self._descend(start, edges)
@@ -84,14 +83,13 @@ class Search:
             self.best = outcome
         return better
 
-    def _first_edges(self) -> Floats:
-        """The base's quantiles, except that an edge must lie beyond the mean asked of its tail."""
-        edges = self.tails.quantiles(self.base) if self.base.found.kl else self.tails.first.copy()
-        for limit, miss in zip(self.program.limits, self.base.misses):
-            for j, tail in enumerate(self.tails.tails):
-                if limit.statistic.origin == tail.origin and tail.sign * miss < 0:
-                    edges[j] = min(tail.first - tail.sign * miss, tail.values[-1])
-        return edges
+    def _edges_at(self, start: State) -> Floats:
+        """Its quantiles, but each raised by what its tail's mean lacks, to keep that in reach."""
+        edges = []
+        for stairs, floor in zip(self.tails.staircases(start), self.tails.floors):
+            edge = stairs.crossing(stairs.tail.share) + max(floor - stairs.mean(), 0.0)
+            edges.append(min(edge, stairs.tail.values[-1]))
+        return np.array(edges)
 
     def _starts(self) -> Iterator[State]:
         """Weights that meet the linear facts, in opposite pairs of directions from the base."""
@@ -127,15 +125,27 @@ class Search:
             return None
 
     def _shift_edges(self) -> None:
-        """A tail that is being thinned has an optimum at many an edge, so try those around it."""
-        improved = True
-        while improved and self.best.edges is not None:
-            improved = False
-            for j in np.flatnonzero(self.tails.pulls(self.best.state) < 0):
-                values = np.unique(self.tails.tails[j].values)
-                for offset in (1, -1, 2, -2, 3, -3, 5, -5, 8, -8, 16, -16):
-                    assert self.best.edges is not None
-                    edges = self.best.edges.copy()
-                    if 0 <= (place := values.searchsorted(edges[j]) + offset) < len(values):
-                        edges[j] = values[place]
-                        improved |= self._consider(self.best.state, edges)
+        """A tail that is being thinned has an optimum at many an edge, so try others.
+
+        With any edge its term understates such a tail, so the cost there is an upper bound.
+        """
+        while self.best.solved and any(map(self._is_better, self._other_edges(self.best))):
+            pass
+
+    def _other_edges(self, best: Outcome) -> Iterator[Floats]:
+        assert best.edges is not None
+        for j in np.flatnonzero(self.tails.pulls(best.state) < 0):
+            values = np.unique(self.tails.tails[j].values)
+            values = values[values >= self.tails.floors[j]]
+            here = values.searchsorted(best.edges[j])
+            for offset in _OFFSETS if len(values) > 2 * len(_OFFSETS) else range(1, len(values)):
+                for place in (here + offset, here - offset):
+                    if 0 <= place < len(values):
+                        yield np.where(np.arange(len(best.edges)) == j, values[place], best.edges)
+
+    def _is_better(self, edges: Floats) -> bool:
+        descent, best = self.tails.descent(self.best.state, edges, self.units), self.best.state
+        if descent.run(1e-5, stubborn=False) and descent.state.repaired_cost < best.cost:
+            return self._consider(descent.state, edges)
+        self.starts += 1
+        return False

@@ -1,6 +1,5 @@
 """The entry: solve a problem with non-linear facts, verify it, and state it in the facts' terms."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from leastsurprise.solver.constraints import PRECISION
 from leastsurprise.solver.dual import Dual
 from leastsurprise.solver.newton import EPSILON
 from leastsurprise.solver.projection import Projection
+from leastsurprise.solver.threads import one_blas_thread
 
 
 def solve_nonlinear(problem: Problem, offset: Floats | None) -> Solved:
@@ -27,7 +27,7 @@ def solve_nonlinear(problem: Problem, offset: Floats | None) -> Solved:
     NotConverged
         Otherwise, with the closest values reached.
     """
-    with np.errstate(all="ignore"), nullcontext():
+    with np.errstate(all="ignore"), one_blas_thread():
         held = holds(problem, offset) if problem.options.hold else []
         # In a fixed order, so that the order of the facts cannot lead to another optimum.
         claims = sorted([*problem.claims, *held], key=lambda claim: claim.text)

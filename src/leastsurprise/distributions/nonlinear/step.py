@@ -70,20 +70,34 @@ class Step:
         self._modelled = slice(0 if program.narrow else len(program.linear), None)
         self._model = self.constraints if program.narrow else extra
 
+    def glance(self) -> State | None:
+        """The state at the model's multipliers: one pass, and near the optimum nearly the answer."""
+        program, (force, guess) = self.program, self._proposal
+        if program.bounds or self.state.found.tilt.cuts or not program.narrow:
+            return None
+        multipliers = self.constraints.on_features(guess)
+        return program.at(multipliers if force is None else multipliers + force, guess)
+
     def take(self, far: bool) -> State:
         """Solve. From afar the model's multipliers can overshoot, so then they are checked."""
+        program, (force, guess) = self.program, self._proposal
+        if far:
+            dual = Dual(leaning(program.rows, force), self.constraints)
+            model, held = (dual.at(dual.given.admissible(k), False) for k in (guess, self._held))
+            guess = guess if model.objective < held.objective else self._held
+        return program.solve(self.constraints, force, guess if guess.any() else None)
+
+    @cached_property
+    def _proposal(self) -> tuple[Floats | None, Floats]:
+        """The force, if there is one, and the multipliers that the model expects with it."""
         program, force, guess = self.program, None, self._held.copy()
         guess[self._modelled] = self._predicted
         if self._rest.any():
             force = np.zeros(program.features.width)
             force[program.columns] = self._force()
             pushed = self._model.apply(self.state.covariance @ force[program.seen])
-            guess[self._modelled] -= self._answer(pushed[:, None])[:, 0]
-        if far:
-            dual = Dual(leaning(program.rows, force), self.constraints)
-            model, held = (dual.at(dual.given.admissible(k), False) for k in (guess, self._held))
-            guess = guess if model.objective < held.objective else self._held
-        return program.solve(self.constraints, force, guess if guess.any() else None)
+            guess[self._modelled] -= self._undoing @ pushed
+        return force, self.constraints.admissible(guess)
 
     @cached_property
     def _curvature(self) -> Matrix:
@@ -112,18 +126,20 @@ class Step:
     def _predicted(self) -> Floats:
         return self._unforced[0]
 
-    def _answer(self, pushes: Floats) -> Floats:
-        """The multipliers with which the binding constraints undo each column of pushes."""
+    @cached_property
+    def _undoing(self) -> Floats:
+        """From a push on the constraints to the multipliers with which the binding ones undo it."""
         binding = (self._predicted != 0) | (self._model.lower == self._model.upper)
-        unit = (binding * (self._curvature.diagonal + self._ridge) ** -0.5)[:, None]
-        matrix = self._curvature.matrix * unit * unit.T
-        np.fill_diagonal(matrix, 1.0)
-        return np.linalg.solve(matrix, pushes * unit) * unit
+        unit = binding * (self._curvature.diagonal + self._ridge) ** -0.5
+        units = unit * unit[:, None]
+        matrix = self._curvature.matrix * units
+        matrix.flat[:: len(unit) + 1] = 1.0
+        return np.linalg.inv(matrix) * units
 
     def _freedom(self, cross: Floats, own: Floats) -> Floats:
         """The covariance that some variables keep while the binding constraints hold."""
         pushes = self._model.apply(cross)
-        return own - pushes.T @ self._answer(pushes)
+        return own - pushes.T @ self._undoing @ pushes
 
     @cached_property
     def _cross(self) -> Floats:

@@ -76,6 +76,11 @@ class Staircase:
         low, high = (self.below[values.searchsorted(edge, side)] for side in ("left", "right"))
         return float(min(max(share, low), high) - share)
 
+    def mean(self) -> float:
+        """Of the tail."""
+        share = self.tail.share
+        return float(np.diff(np.minimum(self.below, share)) @ self.tail.values) / share
+
     def crossing(self, share: float, edge: float = 0.0, slope: float = 0.0) -> float:
         """The v at which F(v) + slope·(v − edge) passes the share, for a slope of 0 or more."""
         values, below = self.tail.values, self.below
@@ -103,6 +108,13 @@ class Tails:
             self.tails.append(Tail(origin, statistic, source))
         self._columns = [program.features.index[tail.term] for tail in self.tails]
         self.first = np.array([tail.first for tail in self.tails])
+        # An edge is never below its tail's mean, and so never below the least that is asked of it.
+        self.floors = np.full(len(self.tails), -inf)
+        for limit in (limit for limit in program.limits if not limit.slack):
+            for j, tail in enumerate(self.tails):
+                if limit.statistic.origin == tail.origin:
+                    least = min(tail.sign * limit.lower, tail.sign * limit.upper)
+                    self.floors[j] = min(max(self.floors[j], least), tail.values[-1])
 
     def pulls(self, state: State) -> Floats:
         """The force on each tail's share for a unit move of its edge; positive if it is convex."""
@@ -110,54 +122,47 @@ class Tails:
         return forces * [-tail.sign / tail.share for tail in self.tails]
 
     def staircases(self, state: State) -> list[Staircase]:
-        if not self.tails:
-            return []
-        rows = state.program.rows
-        assert isinstance(rows, ArrayRows)
-        weights = rows.each(state.found.tilt.weights) / rows.total
+        weights = _weights(state) if self.tails else np.zeros(0)
         return [Staircase.of(tail, weights) for tail in self.tails]
 
-    def quantiles(self, state: State) -> Floats:
-        return np.array([each.crossing(each.tail.share) for each in self.staircases(state)])
-
-    def moved(self, state: State, edges: Floats) -> State:
-        """The state, taken as a guess at the one with these edges."""
+    def descent(self, state: State, edges: Floats, units: Floats) -> Descent:
+        """A descent with these edges, from a state that may have others."""
+        if state.program is self.program and (edges == self.first).all():
+            return Descent(state, units)
         base = self.program.features
         terms = {tail.term: tail.term_at(edge) for tail, edge in zip(self.tails, edges.tolist())}
         features = Features((terms.get(term, term) for term in base.terms), base.coders)
-        guess = State(self.program.on(features, self._rows_of(features)), state.found)
-        vars(guess)["covariance"] = state.covariance
-        return guess
+        return Descent(
+            state.borrowed_by(self.program.on(features, self._rows_of(features))), units, True
+        )
 
-    def settle(self, descent: Descent, edges: Floats) -> Floats | None:
-        """Descend and move the edges in turn. Returns the edges if all conditions then hold."""
+    def settle(self, descent: Descent, edges: Floats) -> tuple[State, Floats | None]:
+        """Descend and move the edges in turn. Returns the edges too if all conditions then hold."""
         if not self.tails:
-            return edges if descent.run() else None
-        tolerance, failures = 1e-2, 0
-        radius, last = np.full(len(edges), inf), np.zeros((2, len(edges)))
+            solved = descent.run()
+            return descent.state, edges if solved else None
+        tolerance, failures, leash = 1e-2, 0, _Leash(len(edges))
         for _ in range(_MOST_ROUNDS):
-            reached = descent.run(tolerance)
-            state = descent.state
-            stairs = self.staircases(state)
+            reached, state = descent.run(tolerance), descent.state
+            weights = _weights(state)
+            stairs = [Staircase.of(tail, weights) for tail in self.tails]
             excess = np.array([each.excess(edge) for each, edge in zip(stairs, edges)])
             if self._exact(state, stairs, edges, excess):
                 if descent.solved or not reached:
-                    return edges if reached else None
+                    return state, edges if reached else None
                 tolerance = TOLERANCE
                 continue
             failures += not reached
-            if failures > 4 + 2 * len(edges):
+            if failures > 2 + len(edges):
                 break
-            # An edge that overshoots without much gain is kept closer, as in bisection.
-            overshot = (excess * last[0] < 0) & (np.abs(excess) > 0.5 * np.abs(last[0]))
-            radius = np.where(overshot, 0.5 * np.abs(last[1]), 1.5 * radius)
-            slopes = self._slopes(state, stairs, edges) if reached else np.zeros((len(edges),) * 2)
-            aims = _crossings(stairs, edges, slopes, radius)
-            last, edges = np.array([excess, aims - edges]), aims
+            slopes = reached * self._slopes(state, weights, stairs, edges)
+            aims = _crossings(stairs, edges, np.nan_to_num(slopes), leash.radius(excess))
+            aims = np.where(aims < self.floors, (edges + self.floors) / 2, aims)
+            leash.step, edges = aims - edges, aims
             miss = max(abs(e) / sqrt(tail.share) for e, tail in zip(excess, self.tails))
-            tolerance = max(TOLERANCE, min(0.1 * miss, 1e-2) if miss > 1e-3 else 0.0)
-            descent.carry(self.moved(state, edges))
-        return None
+            tolerance = min(0.1 * miss, 1e-2) if miss > 1e-3 else TOLERANCE
+            descent = self.descent(state, edges, descent.units)
+        return descent.state, None
 
     def _exact(
         self, state: State, stairs: Sequence[Staircase], edges: Floats, excess: Floats
@@ -172,13 +177,14 @@ class Tails:
                     return False
         return True
 
-    def _slopes(self, state: State, stairs: Sequence[Staircase], edges: Floats) -> Floats:
+    def _slopes(
+        self, state: State, weights: Floats, stairs: Sequence[Staircase], edges: Floats
+    ) -> Floats:
         """How each tail's share responds to each edge, through the weights."""
         rows, tilt = state.program.rows, state.found.tilt
         assert isinstance(rows, ArrayRows)
-        weights = rows.each(tilt.weights) / rows.total
         if tilt.bounds is not None:  # rows at a bound do not respond
-            weights *= rows.each(tilt.log_ratios) == rows.each(tilt.scores) + tilt.shift
+            weights = weights * (rows.each(tilt.log_ratios) == rows.each(tilt.scores) + tilt.shift)
         events = np.zeros((len(edges), rows.height))
         for event, tail, edge in zip(events, self.tails, edges):
             event[tail.order] = -tail.share
@@ -189,6 +195,29 @@ class Tails:
         response = Step(state, FINE).response(cross, weighted @ events.T)
         slopes: Floats = response * self.pulls(state) / [[each.mass] for each in stairs]
         return slopes
+
+
+def _weights(state: State) -> Floats:
+    rows = state.program.rows
+    assert isinstance(rows, ArrayRows)
+    return rows.each(state.found.tilt.weights) / rows.total
+
+
+class _Leash:
+    """How far each edge may move: half as far as last time, once it overshoots with little gain."""
+
+    def __init__(self, count: int) -> None:
+        self.step, self._side = np.zeros(count), np.zeros(count)
+        self._radius, self._least = np.full(count, inf), np.full(count, inf)
+
+    def radius(self, excess: Floats) -> Floats:
+        size, length = np.abs(excess), np.abs(self.step)
+        overshot = (excess * self._side < 0) & (size > 0.5 * self._least) & (length > 0)
+        taut = (excess * self._side > 0) & (length > 0.99 * self._radius)
+        self._radius = np.where(overshot, 0.5 * length, self._radius * np.where(taut, 1.3, 1.0))
+        self._side = np.where(excess == 0, self._side, excess)
+        self._least = np.where(excess == 0, self._least, np.minimum(self._least, size))
+        return self._radius
 
 
 def _crossings(
