@@ -62,7 +62,7 @@ class _Solver:
 
     def _dual(self, prior: Floats, bounds: Bounds | None) -> Dual:
         chunk = Chunk(self._chunk.blocks, prior, self._chunk.offset)
-        rows = ArrayRows(chunk, chunk_rows=chunk.height)  # the threads are busy with replicates
+        rows = ArrayRows(chunk, chunk_rows=chunk.height)  # one chunk, which `_EachCopy` needs
         return Dual(rows, self._fit.demands.constraints, bounds, self._fit.tilt.cuts)
 
     @cached_property

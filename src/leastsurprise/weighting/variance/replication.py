@@ -19,7 +19,7 @@ from leastsurprise.weighting.variance.schemes import Scheme
 Result = TypeVar("Result")
 
 _MOST_KEPT = 1 << 24  # weights; of other replicates only the multipliers are kept
-_THREADED_ROWS = 20_000  # with fewer, the threads would only wait for each other
+_THREADED_ROWS = 200_000  # with fewer, the threads would only wait for each other
 
 
 class Replication:
