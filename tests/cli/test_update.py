@@ -6,6 +6,8 @@ import pyreadstat
 import pytest
 from pytest import approx
 
+import leastsurprise as ls
+
 FROM_R = pl.read_csv(Path(__file__).parents[1] / "data" / "schools_weights_from_r.csv")
 API99 = "total(api99) = 3914069"
 SCHOOLS = "update", "schools.csv", API99, "--margins", "school_margins.csv", "--weights", "pw"
@@ -148,3 +150,12 @@ def test_labels_cannot_drive_the_terminal(run):
     refused = run("update", "in.csv", "P(g = '\x1b[31m[/red]') = 2 2").err
     for text in shown, refused:
         assert "[/red]" in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize("middle", ["mid.csv", "mid.xlsx", "mid.parquet"])
+def test_a_name_that_polars_takes_for_a_pattern(run, middle):
+    Path("in.csv").write_text("^a.*$,ab\nx,1\ny,2\n")
+    assert run("update", "in.csv", "mean(ab) = 1.5", "-o", middle).status == 0
+    run("update", middle, "P(`^a.*$` = 'x') = 0.3", "--weight-column", "w", "-o", "out.csv")
+    assert ls.read(middle).columns == ["^a.*$", "ab", "weight"]
+    assert weights(column="w") == approx([0.6, 1.4])

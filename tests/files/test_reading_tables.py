@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 import leastsurprise as ls
+from leastsurprise.files.data import Data, Uses
+from leastsurprise.files.formats import open_table
 from leastsurprise.files.reading import Reading
-from leastsurprise.files.tables import read_data
 from leastsurprise.files.text import read_facts
 
 CLEAN = "id,town,income\n007,Peña,1234.5\n008,São Paulo,20.25\n009,Genève,7\n"
@@ -35,6 +36,10 @@ FORMS = {
     "spaces": CLEAN.replace(",", ", "),
     "spaces before quotes": CLEAN.replace(",Peña,", ', "Peña", '),
 }
+
+
+def read_data(path, names):
+    return Data.of(open_table(path, names, Reading()), Uses(names), {})
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -97,7 +102,7 @@ def test_an_ambiguous_number_is_refused_until_something_settles_it(saved):
 
 def test_the_header_is_the_first_row_with_the_facts_columns(saved):
     path = saved("age\nClient,Acme\nAGE ,Sex\n20,F\n30,M\n")
-    data = read_data(path, ["age"], Reading(), {})
+    data = read_data(path, ["age"])
     assert data.frame.rows() == [(20, "F"), (30, "M")]
     assert "row 3" in data.notes[0]
 
@@ -120,7 +125,7 @@ def test_unnamed_and_repeated_columns_are_kept_but_not_guessed_between(saved):
     path = saved(",x,x\n0,1,2\n1,3,4\n")
     assert ls.read(path).columns == ["column_1", "x", "x_3"]
     with pytest.raises(ls.InputError, match="several columns named 'x'"):
-        read_data(path, ["x"], Reading(), {})
+        read_data(path, ["x"])
 
 
 def test_missing_codes(saved):
@@ -173,7 +178,7 @@ def test_only_a_workbooks_text_can_be_ambiguous(workbook):
 def test_the_sheet_is_chosen_by_name_or_by_its_columns(workbook):
     path = workbook(Notes=[["about"], ["text"]], Empty=[], Wave=[["age"], [20]])
     assert ls.read(path, sheet="wave").rows() == [(20,)]
-    assert read_data(path, ["age"], Reading(), {}).frame.rows() == [(20,)]
+    assert read_data(path, ["age"]).frame.rows() == [(20,)]
     with pytest.raises(ls.InputError, match=r"'Notes', 'Wave'.*sheet="):
         ls.read(path)
     with pytest.raises(ls.InputError, match="Did you mean 'Wave'"):

@@ -16,7 +16,7 @@ def weighted(source, name):
     """Write the source's rows with the weights 0.5, 1.5, ..., and return the new path."""
     table = open_table(source, [], Reading())
     weights = pl.Series("weight", [0.5 + row for row in range(table.cells.height)])
-    write_table(table.with_column(weights), source.with_name(name))
+    write_table(table.with_columns(weights), source.with_name(name))
     return source.with_name(name)
 
 

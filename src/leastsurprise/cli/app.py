@@ -20,9 +20,11 @@ NO_ANSWER, BAD_INPUT = 1, 2
 _COMMANDS = {
     "maxent": "Find the distribution of greatest entropy that meets the facts.",
     "update": "Weight the rows of a file so that the facts hold.",
+    "balance": "Weight a study's arms so that their covariates agree, and estimate effects.",
 }
 _KEYWORD = re.compile(
-    r"\b(?:prior_strength\b|(?:ratio|weight)_bounds\b|(?:missing|population|cap)(?==))"
+    r"\b(?:(?:prior_strength|(?:ratio|weight)_bounds|constant_within|replicate_weights)\b"
+    r"|(?:missing|population|cap|hold|separately|already|method)(?==))"
 )
 
 
@@ -95,6 +97,7 @@ def _fail(error: Exception, status: int) -> int:
     lines = str(error).split("\n")
     # The library's messages name its keywords.
     for name in dict.fromkeys(_KEYWORD.findall(str(error)) if isinstance(error, Error) else []):
-        lines.append(f"On the command line, {name} is --{name.replace('_', '-')}.")
+        if (flag := "--" + name.replace("_", "-")) not in str(error):
+            lines.append(f"On the command line, {name} is {flag}.")
     print("\n".join(map(visible, lines)), file=sys.stderr)
     return status

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -10,20 +10,28 @@ from leastsurprise.errors import InputError
 from leastsurprise.files.reading import Decimal, Reading
 from leastsurprise.files.text import read_facts
 
-if TYPE_CHECKING:
-    from leastsurprise.facts.margins import Margins
-
 FACTS = Group("Facts", sort_key=1)
 WEIGHTS = Group("Weights", sort_key=2)
 OUTPUT = Group("Output", sort_key=3)
-DATA_FILE = Group("Reading the data", sort_key=4)
-MARGINS_FILE = Group("Reading the margins", sort_key=5)
+DATA_FILE = Group("Reading the data", sort_key=7)
+
+Names = Annotated[list[str], Parameter(consume_multiple=True, metavar="COLUMN...")]
+OptionsFile = Annotated[
+    Path | None, Parameter(help="A TOML file of options. Those on the command line win.")
+]
+PriorWeights = Annotated[
+    str | None,
+    Parameter(group=WEIGHTS, metavar="COLUMN", help="The prior weights. By default, all equal."),
+]
+WeightColumn = Annotated[
+    str, Parameter(group=OUTPUT, help="The name of the column that -o adds. By default, weight.")
+]
 
 
 @Parameter(name="*", group=FACTS)
 @dataclass(frozen=True)
 class Facts:
-    """Where further facts and options come from, and how to weigh measurements."""
+    """Where further facts and options come from, and how to read the facts."""
 
     facts: list[Path] = field(default_factory=list)
     "A file of facts, one a line, with # for comments. May be repeated."
@@ -31,8 +39,10 @@ class Facts:
     prior_strength: float | None = None
     'How many observations the prior is worth. Needed with "~ normal(...)".'
 
-    options: Path | None = None
-    "A TOML file of options. Those on the command line win."
+    hold: Literal["means"] | None = None
+    "Keep the prior mean of each expression in a fact about spread, shape, dependence or a tail."
+
+    options: OptionsFile = None
 
     def texts(self, typed: list[str] | None) -> list[str]:
         """Return the facts on the command line, then those in the files."""
@@ -44,13 +54,13 @@ class Facts:
 
     def keywords(self) -> dict[str, Any]:
         """Return the options of `update` that were given."""
-        return _given({"prior_strength": self.prior_strength})
+        return given({"prior_strength": self.prior_strength, "hold": self.hold})
 
 
 @Parameter(name="*", group=WEIGHTS)
 @dataclass(frozen=True)
 class Limits:
-    """The scale of the weights and their bounds, under the names that `update` takes."""
+    """The scale of the weights and what else binds them, under the names that `update` takes."""
 
     population: float | None = None
     "What the weights sum to. By default, what the facts fix, or else the prior weights' sum."
@@ -67,21 +77,23 @@ class Limits:
     missing: Literal["error", "ignore"] | None = None
     "With ignore, each fact holds among the rows where it is known."
 
+    constant_within: Names = field(default_factory=list)
+    "Give one weight to all rows of a household."
+
+    separately: Names = field(default_factory=list)
+    "Weight each wave or region by itself."
+
     def keywords(self) -> dict[str, Any]:
         """Return the options of `update` that were given."""
-        return _given(vars(self))
+        return given(vars(self))
 
 
-@Parameter(name="*", group=DATA_FILE)
 @dataclass(frozen=True)
-class DataFile:
-    """What the data file does not say for itself."""
-
-    na: Annotated[list[str], Parameter(metavar="COLUMN=VALUE")] = field(default_factory=list)
-    "A value that stands for no answer. May be repeated."
+class FileFlags:
+    """What a file does not say for itself."""
 
     sheet: str | None = None
-    "The sheet of a workbook. By default, the one that holds the facts' columns."
+    "The sheet of a workbook. By default, the one that holds the columns in use."
 
     encoding: str | None = None
     "Such as cp1251, for text that is not in UTF-8, UTF-16 or Windows-1252."
@@ -98,10 +110,22 @@ class DataFile:
     skip_rows: Annotated[list[int], Parameter(consume_multiple=True)] = field(default_factory=list)
     "Rows to leave out, such as units or totals, counted from 1."
 
-    def reading(self) -> Reading:
+    def reading(self, flag_prefix: str = "--") -> Reading:
         """Return these options as the readers take them."""
         text = self.encoding, self.delimiter, self.decimal
-        return Reading(self.sheet, *text, self.header_row, tuple(self.skip_rows), "--")
+        return Reading(self.sheet, *text, self.header_row, tuple(self.skip_rows), flag_prefix)
+
+
+@Parameter(name="*", group=DATA_FILE)
+@dataclass(frozen=True)
+class DataFile(FileFlags):
+    """How to read the data, and which of its rows and values count."""
+
+    na: Annotated[list[str], Parameter(metavar="COLUMN=VALUE")] = field(default_factory=list)
+    "A value that stands for no answer. May be repeated."
+
+    where: Annotated[str | None, Parameter(metavar="CONDITION")] = None
+    'Use only these rows, such as "age >= 18". The others are written with an empty weight.'
 
     def missing_codes(self) -> dict[str, list[str]]:
         """Return the values of --na by column."""
@@ -114,43 +138,17 @@ class DataFile:
         return codes
 
 
-@Parameter(name="*", group=MARGINS_FILE)
-@dataclass(frozen=True)
-class MarginsFiles:
-    """The files of targets, and what they do not say for themselves."""
-
-    margins: Annotated[list[Path], Parameter(group=FACTS)] = field(default_factory=list)
-    "A file of targets, with the columns variable, level and target. May be repeated."
-
-    margins_sheet: str | None = None
-    "As --sheet."
-
-    margins_encoding: str | None = None
-    "As --encoding."
-
-    margins_delimiter: str | None = None
-    "As --delimiter."
-
-    margins_decimal: Decimal | None = None
-    "As --decimal."
-
-    margins_header_row: int | None = None
-    "As --header-row."
-
-    margins_skip_rows: Annotated[list[int], Parameter(consume_multiple=True)] = field(
-        default_factory=list
-    )
-    "As --skip-rows."
-
-    def read(self) -> list["Margins"]:
-        """Return the margins in all the files."""
-        from leastsurprise.files.margins import margins_in
-
-        text = self.margins_encoding, self.margins_delimiter, self.margins_decimal
-        rows = self.margins_header_row, tuple(self.margins_skip_rows)
-        reading = Reading(self.margins_sheet, *text, *rows, "--margins-")
-        return [margins_in(path, reading) for path in self.margins]
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the options that the user did."""
+    return {name: v for name, v in options.items() if v is not False and v not in (None, [])}
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def flags(options: dict[str, Any]) -> list[str]:
+    """Spell the options that were given as the command line does."""
+    return ["--" + name.replace("_", "-") for name in given(options)]
+
+
+def require_flag(flag: str, value: object, dependents: dict[str, Any]) -> None:
+    """Refuse options that would have no effect, because the one that they qualify is absent."""
+    if not value and (strays := flags(dependents)):
+        raise InputError(f"{strays[0]} needs {flag}.")

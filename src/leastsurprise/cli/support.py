@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from leastsurprise.errors import InputError
 
@@ -18,12 +18,19 @@ _SPELLINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Interval:
+class Interval(NamedTuple):
     """All the real numbers between two ends."""
 
     low: float
     high: float
+
+
+WHOLE_LINE = Interval(-math.inf, math.inf)
+
+
+def is_fact(text: str) -> bool:
+    """Tell a fact from a list of labels, which may have brackets or signs, but hardly both."""
+    return bool(re.search(r"\w\s*\(", text) and re.search("[=~≤≥]", text))
 
 
 def parse_support(text: str) -> Sequence[float] | Sequence[str] | Interval:
@@ -38,7 +45,9 @@ def parse_support(text: str) -> Sequence[float] | Sequence[str] | Interval:
         with suppress(ValueError):
             return Interval(*(float(end.replace("∞", "inf")) for end in ends.groups()))
     items = [item.strip() for item in text.split(",")]
-    if len(items) < 2 or not all(items) or re.search(r"\.\.|…|^\s*[\[({]", text):
+    if not text.strip():
+        raise InputError(f"The values of x are missing. {_SPELLINGS}")
+    if len(items) < 2 or not all(items) or re.search(r"\.\.|…|^\s*[\[({]", text) or is_fact(text):
         raise InputError(f"Cannot read {text!r} as the values of x. {_SPELLINGS}")
     outcomes = _numbers(items) or items
     repeated, count = Counter(outcomes).most_common(1)[0]

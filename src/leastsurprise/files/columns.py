@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -43,6 +44,15 @@ def for_typed_format(table: Table) -> pl.DataFrame:
     if table.dialect is None:
         return table.cells
     return pl.DataFrame(_losslessly(table, column) for column in table.cells)
+
+
+def labelled(codes: pl.Series, labels: Mapping[Any, str]) -> pl.Series:
+    """Return the labels, and as text any code that has none; but keep a measurement as it is."""
+    present = codes.drop_nulls().unique().to_list()
+    if not any(code in labels for code in present):  # such as an age, labelled only for "Refused"
+        return codes
+    texts = [labels.get(code, str(code)) for code in present]
+    return codes.replace_strict(present, texts, return_dtype=pl.String)
 
 
 def is_total(cell: object) -> bool:

@@ -60,8 +60,18 @@ def column_names(header: Row) -> dict[str, str]:
             while name in taken:
                 name += "_"
             taken.add(name)
-        names[name] = cell or ""
+        names[literal_name(name)] = cell or ""
     return names
+
+
+def literal_name(name: str) -> str:
+    """Polars takes ^...$ for a pattern. A space after it stops that, and facts ignore the space."""
+    return f"{name} " if name.startswith("^") and name.endswith("$") else name
+
+
+def plain_name(name: str) -> str:
+    """Undo `literal_name`."""
+    return name[:-1] if literal_name(name[:-1]) == name else name
 
 
 def _preamble(head: Sequence[Row], rows: list[int]) -> int:

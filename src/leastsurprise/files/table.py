@@ -91,25 +91,32 @@ class Table:
         if place is None:
             return None
         column = self.cells.columns[place]
-        if sum(heading.strip() == column for heading in self.headings.values()) > 1:
+        if sum(heading.strip() == column.strip() for heading in self.headings.values()) > 1:
             raise InputError(f"{self.path} has several columns named {column!r}. Rename one.")
         return column
 
-    def check_free(self, name: str) -> None:
+    def check_free(self, *names: str) -> None:
         """Refuse a name for the weights that a column has, in any letter case."""
-        if not name.strip():
+        if not all(name.strip() for name in names):
             raise InputError("--weight-column needs a name.")
+        wanted = set(map(fold, names))
         for column in self.cells.columns:
-            if fold(column) == fold(name):
+            if fold(column) in wanted:
                 raise InputError(
                     f"{self.path} already has a column {column!r}. "
                     "Choose another name for the new weights with --weight-column."
                 )
 
-    def with_column(self, column: pl.Series) -> Self:
-        """Return the table with one more column, whose NaNs are empty cells."""
-        self.check_free(column.name)
-        return replace(self, cells=self.cells.with_columns(column.fill_nan(None)))
+    def with_columns(self, *columns: pl.Series) -> Self:
+        """Return the table with more columns, whose NaNs are empty cells."""
+        self.check_free(*(column.name for column in columns))
+        return replace(self, cells=self.cells.hstack([each.fill_nan(None) for each in columns]))
+
+    def only(self, chosen: pl.Series) -> Self:
+        """Return the rows that are marked, which keep their numbers."""
+        kept = chosen.arg_true() if self.kept is None else self.kept.filter(chosen)
+        mixed = {name: column.filter(chosen) for name, column in self.mixed.items()}
+        return replace(self, cells=self.cells.filter(chosen), kept=kept, mixed=mixed)
 
     def without_padding(self) -> Self:
         """Drop the blank rows, the rows that the caller skips, and empty unnamed columns."""
@@ -119,11 +126,10 @@ class Table:
         dropped = [index for index in dropped if 0 <= index < cells.height]
         if self.loose:
             dropped += _blank_rows(cells).to_list()
+        table = replace(self, cells=cells)
         if not dropped:
-            return replace(self, cells=cells)
-        kept = ~pl.int_range(cells.height, eager=True).is_in(dropped)
-        mixed = {name: column.filter(kept) for name, column in self.mixed.items()}
-        return replace(self, cells=cells.filter(kept), kept=kept.arg_true(), mixed=mixed)
+            return table
+        return table.only(~pl.int_range(cells.height, eager=True).is_in(dropped))
 
 
 def is_blank(column: pl.Series) -> pl.Series:
