@@ -22,6 +22,7 @@ from leastsurprise.facts.tree import Node
 from leastsurprise.report.summary import Table
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.newton import Unreachable
 from leastsurprise.solver.projection import Projection, project
 from leastsurprise.solver.rows import ArrayRows, Rows
@@ -135,11 +136,17 @@ class Problem:
         rows, demands = self._linear
         return Solved(demands, self.meet(with_offset(rows, offset), demands, guess))
 
+    def project(
+        self, rows: Rows, constraints: Constraints, guess: Floats | None = None
+    ) -> Projection:
+        """Call the solver. A subclass that knows its rows can choose a better start."""
+        return project(rows, constraints, self.bounds, guess)
+
     def meet(self, rows: Rows, demands: Demands, guess: Floats | None = None) -> Projection:
         """Solve linear demands and verify the facts, or explain why they conflict."""
         proof = None
         try:
-            found = project(rows, demands.constraints, self.bounds, guess)
+            found = self.project(rows, demands.constraints, guess)
             if not demands.emptied(found.means):
                 if text := demands.unmet(found.means, found.spreads):
                     raise NotConverged(

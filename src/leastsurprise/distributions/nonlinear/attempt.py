@@ -20,7 +20,7 @@ from leastsurprise.facts.statistic import Affine, Statistic
 from leastsurprise.facts.terms import Power, Term
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.newton import Unreachable
-from leastsurprise.solver.projection import Projection, project
+from leastsurprise.solver.projection import Projection
 from leastsurprise.solver.rows import Rows
 from leastsurprise.solver.tilt import Tilt
 
@@ -132,9 +132,7 @@ class Attempt:
     def _project(self, rows: Rows, demands: Demands) -> Projection | None:
         """None on proof that the demands cannot be met."""
         try:
-            found = project(
-                rows, replace(demands.constraints, precision=FINE / 10), self.problem.bounds
-            )
+            found = self.problem.project(rows, replace(demands.constraints, precision=FINE / 10))
         except Unreachable:
             return None
         return None if demands.emptied(found.means) else found

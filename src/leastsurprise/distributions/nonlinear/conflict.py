@@ -26,10 +26,8 @@ _LOOSEN = 'Loosen one to a range, or state it as a measurement with "~ normal(..
 def not_converged(attempt: Attempt) -> NotConverged:
     means = attempt.features.by_term(attempt.found.means)
     claims = dict.fromkeys(piece.claim for piece in attempt.curved)
-    reached = [
-        f"  {claim.text}    (reached {attempt.at_edges(claim.limits[0]).statistic.value(means):.6g})"
-        for claim in claims
-    ]
+    values = (attempt.at_edges(claim.limits[0]).statistic.value(means) for claim in claims)
+    reached = [f"  {claim.text}    (reached {value:.6g})" for claim, value in zip(claims, values)]
     return NotConverged(
         "No weights were found that meet these facts, and since they are not linear that does not "
         "prove that none exist. The closest values were:\n" + "\n".join(reached) + f"\n{_LOOSEN}"

@@ -1,4 +1,4 @@
-"""Descend from the linear facts' solution and, where another optimum may exist, from other starts."""
+"""Descend from the linear facts' solution and, if there may be other optima, from elsewhere."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _OFFSETS = (1, 2, 3, 5, 8, 16, 48)
 
 @dataclass(frozen=True)
 class Outcome:
-    """Where a descent ended: at an optimum if it has `edges` (one a tail), else as near as it got."""
+    """Where a descent ended. At an optimum it has `edges`, one a tail."""
 
     state: State
     edges: Floats | None
@@ -53,7 +53,7 @@ class Search:
 
     @property
     def proven(self) -> bool:
-        """Whether the best is the optimum, since each limit that pulls does so from a convex set."""
+        """Whether the best is the optimum, since each limit that binds bounds a convex set."""
         sides = [convex_side(limit) for limit in self.program.limits]
         state = self.best.state
         idle = np.abs(state.pulls) * self.units <= 1e-10

@@ -71,7 +71,7 @@ class Step:
         self._model = self.constraints if program.narrow else extra
 
     def glance(self) -> State | None:
-        """The state at the model's multipliers: one pass, and near the optimum nearly the answer."""
+        """The state at the model's multipliers. It takes one pass, and will do near the optimum."""
         program, (force, guess) = self.program, self._proposal
         if program.bounds or self.state.found.tilt.cuts or not program.narrow:
             return None
