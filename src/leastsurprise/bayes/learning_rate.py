@@ -17,7 +17,7 @@ from leastsurprise.errors import InputError, listing, suggestion
 from leastsurprise.information import as_numbers
 
 _METHODS = "matching", "coverage", "safebayes"
-_PARTICLES = 2**13  # enough for a starting point, or a loss; SafeBayes makes dozens of updates
+_PARTICLES = 2**12, 2**16  # few will do for a start or a loss, and SafeBayes updates many times
 
 
 def choose_gamma(
@@ -78,7 +78,8 @@ def choose_gamma(
     if not callable(loglik):
         raise InputError("loglik must be a function, loglik(rows, **variables).")
     if isinstance(prior, Particles):
-        prior = prior.resized(_PARTICLES, seed)
+        dimensions = sum(draw.size for draw in prior.sample(1, seed=0).values())
+        prior = prior.resized(int(np.clip(32 * dimensions**2, *_PARTICLES)), seed)
     model = Model(prior, loglik, as_rows(data))
     with progress.showing():
         if method == "coverage":

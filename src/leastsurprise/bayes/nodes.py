@@ -33,13 +33,10 @@ class Nodes:
 
 
 def nodes_of(distribution: Distribution) -> Nodes:
-    """Return the rows, the draws, or a density's quantiles at evenly spaced normal scores."""
-    if isinstance(distribution, Particles):
-        draws = dict(distribution.draws)
-        return Nodes(draws, np.zeros(len(next(iter(draws.values())))))
-    if not isinstance(distribution, Discrete):
+    """Return the rows, the particles, or a density's quantiles at evenly spaced normal scores."""
+    if not isinstance(distribution, Discrete | Particles):
         return Nodes({"x": _quantiles(distribution, special.ndtr(_SCORES))}, -(_SCORES**2) / 2)
-    table = distribution._table
+    table = distribution._table if isinstance(distribution, Discrete) else distribution._state.table
     with np.errstate(divide="ignore"):
         log_weights = np.log(table.shares) if table.log_prior is None else table.log_prior
     return Nodes(_arrays(table.columns), log_weights).take(log_weights > -np.inf)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _OPTIONS = ("prior_strength", "hold", "missing")
+_UPDATE, _DRAW, _PLOT = 1, 2, 3
 _SIZES = 2**12, 2**22
 _MOST_VALUES = 2**27  # a gigabyte
 
@@ -57,9 +58,8 @@ class Particles(Distribution):
 
     def __init__(self, priors: Mapping[str, Any], seed: Any = None, *, size: int = 2**16) -> None:
         space = Space(priors)
-        size = _checked_size(size, space.dimensions)
         self._seed = _entropy(seed)
-        self._outcome = Outcome(State(space, size, draw_prior(space, size, self._rng(0, 0))))
+        self._outcome = _prior(space, _checked_size(size, space.dimensions), self._seed)
 
     def update(self, *facts: Fact, **options: Any) -> Self:
         """Return the distribution nearest this one, in KL divergence, that meets the facts.
@@ -78,15 +78,17 @@ class Particles(Distribution):
         NotConverged
             If the particles cannot be trusted to follow the result.
         """
-        checked, rng = Options.of(options, _OPTIONS), self._rng(len(self._state.settled), 1)
+        checked, rng = Options.of(options, _OPTIONS), self._rng(_UPDATE)
         with progress.showing():
             return self._made(apply(self._outcome, flatten(facts), checked, rng), self._seed)
 
     def resized(self, size: int, seed: Any = None) -> Self:
         """Return this distribution, but with a new `size`, and perhaps seed, for later updates."""
         state = replace(self._state, size=_checked_size(size, self._state.space.dimensions))
-        outcome = replace(self._outcome, state=state)
-        return self._made(outcome, self._seed if seed is None else _entropy(seed))
+        entropy = self._seed if seed is None else _entropy(seed)
+        if self._outcome.prior is None:
+            return self._made(_prior(state.space, state.size, entropy), entropy)
+        return self._made(replace(self._outcome, state=state), entropy)
 
     @property
     def facts(self) -> tuple[FactRecord, ...]:
@@ -176,7 +178,7 @@ class Particles(Distribution):
         names = views.chosen(self._state, variables)
         grid = views.gamma_grid(gammas, self.gamma)
         with progress.showing():
-            states = at_gammas(self._outcome, grid, self._rng(len(self._state.settled), 3))
+            states = at_gammas(self._outcome, grid, self._rng(_PLOT))
             return views.gamma_figure(names, grid, states, self.gamma)
 
     @classmethod
@@ -191,12 +193,13 @@ class Particles(Distribution):
 
     @cached_property
     def _drawn(self) -> Floats:
-        cloud, rng = self._state.cloud, self._rng(len(self._state.settled), 2)
+        cloud, rng = self._state.cloud, self._rng(_DRAW)
         rows = rng.permutation(resample(cloud.weights, self._state.size // 4, rng))
         return cloud.take(rows).values
 
-    def _rng(self, updates: int, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self._seed, updates, purpose])
+    def _rng(self, purpose: int) -> np.random.Generator:
+        """A stream of its own for each purpose at each place in a chain of updates."""
+        return np.random.default_rng([self._seed, len(self._state.settled), purpose])
 
     def _summary(self, variable: str | None = None) -> Summary:
         outcome, state = self._outcome, self._state
@@ -216,6 +219,10 @@ class Particles(Distribution):
 
     def __repr__(self) -> str:
         return f"<Particles: {', '.join(self._state.table.columns.variables)}; ess={self.ess:.0f}>"
+
+
+def _prior(space: Space, size: int, seed: int) -> Outcome:
+    return Outcome(State(space, size, draw_prior(space, size, np.random.default_rng(seed))))
 
 
 def _entropy(seed: Any) -> int:

@@ -76,7 +76,7 @@ class Family:
         """Return the normal scores; a discrete value has a range of them, and one is drawn."""
         if self.normal:
             mean, sd = self._moments
-            return np.asarray((values - mean) / sd)
+            return (values - mean) / sd
         below, above = self._call("cdf", values), self._call("ccdf", values)
         if self.discrete:
             part = self._call("pmf", values) * rng.random(values.shape)
@@ -85,7 +85,7 @@ class Family:
             least, most = self._limits
             below = np.where(values > least, below, below * rng.random(values.shape))
             above = np.where(values < most, above, above * rng.random(values.shape))
-        distance = -special.ndtri(np.clip(np.minimum(below, above), _TINY, 0.5))
+        distance: Floats = -special.ndtri(np.clip(np.minimum(below, above), _TINY, 0.5))
         return np.where(below < above, -distance, distance)
 
     def from_stretched(self, points: Floats) -> Floats:
@@ -106,7 +106,8 @@ class Family:
         low, high = self.support
         between = np.log(high - low) + special.log_expit(points) + special.log_expit(-points)
         density = self._call("logpdf", values) + self._by_bounds(between, points, points, 0.0)
-        return np.where(np.isfinite(density), density, -np.inf)
+        least, most = self._limits
+        return np.where(np.isfinite(density) & (least < values) & (values < most), density, -np.inf)
 
     def log_density(self, variable: Floats) -> Floats:
         """Return the log density, or log probability, of each draw of the assembled variable."""

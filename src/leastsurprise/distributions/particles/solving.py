@@ -71,7 +71,7 @@ class Search:
 
     def run(self) -> tuple[State, Fit]:
         """Return the result, and the fit that was verified on its particles."""
-        if given := tuple(filter(is_given, self._likelihoods)):
+        if given := tuple(each for each in self._likelihoods if each.fixed):
             self._cover(Powers(given))
         for done in range(_MOST_ROUNDS):
             state, fit = self._fit_reaching()
@@ -157,11 +157,6 @@ class Search:
             "ever further out. Use a prior with lighter tails or bounds, or state the facts as "
             "probabilities or quantiles."
         )
-
-
-def is_given(likelihood: Likelihood) -> bool:
-    """Whether its γ is stated, rather than to be found."""
-    return likelihood.expected is None and likelihood.budget is None
 
 
 def at_gamma(likelihood: Likelihood, gamma: float) -> Likelihood:

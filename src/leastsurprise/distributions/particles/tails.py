@@ -1,5 +1,7 @@
 """Look beyond the particles, which can neither reach a far answer nor see that none exists."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from leastsurprise.distributions.particles.cloud import Cloud
@@ -10,7 +12,7 @@ from leastsurprise.distributions.particles.target import Target
 from leastsurprise.solver.blocks import Floats
 
 _SAMPLE = 2048
-_REACHES = 1024, 128, 16  # standard deviations; the furthest at which the ratios can be computed
+_REACHES = 2**20, 1024, 128, 16  # standard deviations; the furthest that can be computed counts
 
 
 def widened(
@@ -33,17 +35,21 @@ def escapes(target: Target, around: Cloud, rng: np.random.Generator) -> bool:
         return False
     plain = Proposal(space, space.stretched, (), standard_normal(space.dimensions))
 
-    def highest(points: Floats) -> float:
+    def heights(points: Floats) -> Floats:
+        """The log density; NaN where even the prior's cannot be computed."""
         _, log_prior, settled, steps = target.at(points, plain)
-        return float(np.fmax.reduce(log_prior + settled + steps, initial=-np.inf))
+        return np.where(log_prior > -np.inf, log_prior + settled + steps, np.nan)
 
     # In many dimensions a random ray leaves by some light tail, so follow each axis too.
     axes, rays = np.eye(space.dimensions), rng.standard_normal((_SAMPLE, space.dimensions))
     rays = np.vstack([axes, -axes, rays / np.linalg.norm(rays, axis=1, keepdims=True)])
+    top = np.fmax.reduce(heights(near))
     for reach in _REACHES:
-        try:
-            far = highest(np.median(near, axis=0) + reach * near.std(0) * rays)
-        except (ValueError, ArithmeticError):  # a feature or a likelihood overflows out there
-            continue
-        return far > highest(near) + 1
+        with suppress(ValueError, ArithmeticError):  # a feature or a likelihood overflows out there
+            far = heights(np.median(near, axis=0) + reach * near.std(0) * rays)
+            if (far > top + 1).any():
+                return True
+            rays = rays[np.isnan(far)]
+        if not len(rays):
+            break
     return False

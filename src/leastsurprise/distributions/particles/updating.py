@@ -9,7 +9,7 @@ from leastsurprise.distributions.fit import Fact
 from leastsurprise.distributions.options import Options
 from leastsurprise.distributions.particles.cloud import REPLICATES
 from leastsurprise.distributions.particles.likelihoods import Powers, Weighed, in_batches, weigh
-from leastsurprise.distributions.particles.solving import Search, at_gamma, is_given
+from leastsurprise.distributions.particles.solving import Search, at_gamma
 from leastsurprise.distributions.particles.state import State
 from leastsurprise.facts.likelihood import Likelihood
 from leastsurprise.report.summary import FactRecord
@@ -52,7 +52,7 @@ def apply(
     likelihoods = tuple(fact for fact in facts if isinstance(fact, Likelihood))
     if not facts:
         return asked
-    if len(likelihoods) == len(facts) and all(map(is_given, likelihoods)):
+    if len(likelihoods) == len(facts) and all(each.fixed for each in likelihoods):
         found = weigh(last.state, Powers(likelihoods), rng)
         done = replace(
             asked,
