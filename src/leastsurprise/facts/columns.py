@@ -212,7 +212,7 @@ def _converted(column: Any, name: str) -> Any:
         raise InputError(f"The column {name!r} cannot be read: {error}") from None
     if series.dtype.is_nested() or series.dtype.is_object():
         raise InputError(f"The column {name!r} holds {series.dtype}, not numbers or labels.")
-    return series
+    return series.alias("") if series.name.startswith("^") else series  # else read as a pattern
 
 
 def _series(column: Any) -> Any:
