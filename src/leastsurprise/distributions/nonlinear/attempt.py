@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from leastsurprise.distributions.demands import Demands
-from leastsurprise.distributions.nonlinear.convexity import bend, convex_side, natural_range
+from leastsurprise.distributions.nonlinear.convexity import convex_side, natural_range
 from leastsurprise.distributions.nonlinear.program import FINE, Program, State
 from leastsurprise.distributions.nonlinear.reduction import Piece, affine_statistic, reduce_claims
 from leastsurprise.distributions.nonlinear.search import Search
@@ -16,7 +16,7 @@ from leastsurprise.distributions.problem import Problem, with_offset
 from leastsurprise.errors import Infeasible, InputError, NotConverged
 from leastsurprise.facts.claims import Claim, Limit
 from leastsurprise.facts.features import Features
-from leastsurprise.facts.statistic import Affine, Statistic
+from leastsurprise.facts.statistic import Affine, Statistic, constant
 from leastsurprise.facts.terms import Power, Term
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.newton import Unreachable
@@ -81,15 +81,23 @@ class Attempt:
     def rows(self) -> Rows:
         return self.search.best.state.program.rows if self.search else self._rows
 
-    def at_edges(self, limit: Limit) -> Limit:
-        """A limit in terms of `features`."""
-        if self.features is self.compiled or not limit.statistic.has_tail:
-            return limit
+    def at_edges(self, claims: Sequence[Claim]) -> Sequence[Claim]:
+        """The claims in terms of `features`."""
+        if self.features is self.compiled:
+            return claims
         moved = dict(zip(self.compiled.terms, self.features.terms))
-        statistic = limit.statistic.rewritten(
-            lambda node: Statistic.mean(moved[node.leaf]) if node.op == "mean" else None
-        )
-        return replace(limit, statistic=statistic)
+
+        def rule(node: Statistic) -> Statistic | None:
+            if node.origin and not node.origin.is_tail:
+                return node
+            return Statistic.mean(moved[node.leaf]) if node.op == "mean" else None
+
+        return [
+            replace(
+                c, limits=tuple(replace(k, statistic=k.statistic.rewritten(rule)) for k in c.limits)
+            )
+            for c in claims
+        ]
 
     def refute(self) -> None:
         """If the search has failed, look for a proof: tangents bound the sides that are convex."""
@@ -109,22 +117,26 @@ class Attempt:
 
     def _cuts(self, piece: Piece) -> Iterator[Limit]:
         """Linear limits that a curved one implies."""
-        limit, side = self.at_edges(piece.limit), convex_side(piece.limit)
-        node, origin = limit.statistic, limit.statistic.origin
+        (limit,), side = self.at_edges([piece.as_claim()])[0].limits, convex_side(piece.limit)
         if limit.slack or not side:
             return
+        node, origin = limit.statistic, limit.statistic.origin
         below, above = replace(limit, upper=inf), replace(limit, lower=-inf)
         convex, other = (below, above) if side > 0 else (above, below)
+        means = self.features.by_term(self.found.means)
+        scope = Statistic.mean(Term((), origin.scope)) if origin and origin.scope else constant(1)
         if origin and origin.is_tail:
-            inside = Statistic.mean(Term((Power(origin.expressions[0]),), origin.scope))
-            whole = inside / Statistic.mean(Term((), origin.scope)) if origin.scope else inside
-            cuts = [(convex, replace(node, origin=None)), (other, whole)]  # no tail passes the mean
-        elif bend(node):
-            cuts = [
-                (convex, affine_statistic(node.tangent(self.features.by_term(self.found.means))))
-            ]
-        else:
-            return
+            assert self.search is not None
+            tail = next(tail for tail in self.search.tails.tails if tail.origin == origin)
+            # A tail's mean lies between the most extreme value and the mean of all.
+            extreme = Statistic.mean(tail.term_at(float(tail.values[0]))) / scope + node.args[1]
+            whole = Statistic.mean(Term((Power(origin.expressions[0]),), origin.scope)) / scope
+            cuts = [(convex, extreme), (convex, replace(node, origin=None)), (other, whole)]
+        elif scope.is_constant:
+            cuts = [(convex, affine_statistic(node.tangent(means)))]
+        else:  # it is the variance times the condition's share that is concave
+            value, slopes = node.linearise(means)
+            cuts = [(convex, affine_statistic(slopes) * means[scope.leaf] / scope + value)]
         for ends, statistic in cuts:
             if (ends.lower, ends.upper) != (-inf, inf):
                 yield replace(ends, statistic=statistic)
@@ -194,8 +206,11 @@ def _check_ranges(pieces: Sequence[Piece]) -> None:
                 "\nCheck the number and its units.",
                 [text],
             )
-        rivals = earlier.setdefault(node.origin or limit.tree, [])
-        for rival in rivals if node.origin and not piece.claim.limits[0].linear else ():
+        if node.origin is None or piece.claim.limits[0].linear:
+            continue
+        word, expressions, *rest = node.origin
+        rivals = earlier.setdefault((word, frozenset(expressions), *rest), [])
+        for rival in rivals:
             gap = max(limit.lower - rival.limit.upper, rival.limit.lower - limit.upper)
             if gap > 1e-12 * min(abs(limit.lower), abs(limit.upper)):
                 texts = [rival.claim.text, text]

@@ -25,9 +25,8 @@ _LOOSEN = 'Loosen one to a range, or state it as a measurement with "~ normal(..
 
 def not_converged(attempt: Attempt) -> NotConverged:
     means = attempt.features.by_term(attempt.found.means)
-    claims = dict.fromkeys(piece.claim for piece in attempt.curved)
-    values = (attempt.at_edges(claim.limits[0]).statistic.value(means) for claim in claims)
-    reached = [f"  {claim.text}    (reached {value:.6g})" for claim, value in zip(claims, values)]
+    claims = attempt.at_edges(list(dict.fromkeys(piece.claim for piece in attempt.curved)))
+    reached = [f"  {c.text}    (reached {c.limits[0].statistic.value(means):.6g})" for c in claims]
     return NotConverged(
         "No weights were found that meet these facts, and since they are not linear that does not "
         "prove that none exist. The closest values were:\n" + "\n".join(reached) + f"\n{_LOOSEN}"
@@ -83,14 +82,15 @@ def _worded(
     bounds = reduce(Bounds.__and__, limits) if limits else None
     others = Dual(rows, demands.constraints.subset(kept, features.width), bounds)
     finding = ""
-    for piece in (piece for piece in curved if piece.claim == culprit.claim and not finding):
+    for piece in (piece for piece in curved if piece.claim is culprit.claim):
         top, bottom = piece.limit.statistic.fraction or ({}, None)
         if piece.inner is not None and None not in (bottom or {}):
             below = weights_of(bottom, features) if bottom else None
             above, shift = weights_of(top, features), top.get(None, 0.0)
             low, high = (highest(others, Ratio(way * above, below))[0] for way in (-1, 1))
             ends = shift - low, shift + high
-            finding = _finding(piece, ends, piece in proof.loose)
+            if finding := _finding(piece, ends, piece in proof.loose):
+                break
     remedy = _LOOSEN if len(members) > 1 else "Check the number and its units."
     return infeasible(list(members.values()), members[culprit.claim.text], finding, remedy)
 

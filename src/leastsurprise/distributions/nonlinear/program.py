@@ -185,6 +185,12 @@ class State:
         return self.program.covariance(self.found.tilt)
 
     @cached_property
+    def sizes(self) -> Floats:
+        """The root mean square of each seen feature."""
+        means = self.found.means[self.program.seen]
+        return np.sqrt(np.abs(self.covariance.diagonal()) + means * means)
+
+    @cached_property
     def own_covariance(self) -> Floats:
         """Of the features that the curved limits depend on."""
         return self.covariance[self.program.inner[:, None], self.program.inner]
@@ -201,7 +207,7 @@ class State:
     def rounding(self) -> Floats:
         """The error with which each statistic is computed."""
         values, jacobian, _ = self.expansion
-        sizes = np.abs(self.point) + np.sqrt(np.abs(self.own_covariance.diagonal()))
+        sizes = self.sizes[self.program.inner]
         rounding: Floats = EPSILON * (32 * np.abs(jacobian) @ sizes + 4 * np.abs(values))
         return rounding
 
@@ -252,7 +258,7 @@ class State:
         pulls, values = self.multipliers[: len(linear)], linear.apply(means)
         if linear.slack is not None:
             values = values + linear.slack * pulls
-        sizes = np.sqrt(linear.squares(np.abs(self.covariance.diagonal()) + means * means))
+        sizes = np.sqrt(linear.squares(self.sizes**2))
         gaps = np.abs(linear.aim(pulls, values) - values) - 16 * EPSILON * sizes - linear.noise
         spreads = np.sqrt(np.abs(linear.sandwich(self.covariance).diagonal())) + 1e-300
         return float((gaps / spreads).max()) * PRECISION / linear.precision

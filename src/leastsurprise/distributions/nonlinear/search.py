@@ -54,10 +54,12 @@ class Search:
     @property
     def proven(self) -> bool:
         """Whether the best is the optimum, since each limit that binds bounds a convex set."""
+        if not self.best.solved:
+            return False
         sides = [convex_side(limit) for limit in self.program.limits]
-        state = self.best.state
-        idle = np.abs(state.pulls) * self.units <= 1e-10
-        return self.best.solved and bool((idle | (state.pulls * sides > 0)).all())
+        first = len(self.program.linear)
+        pulls = self.best.state.found.multipliers[first : first + len(sides)]
+        return bool(((np.abs(pulls) * self.units <= 1e-10) | (np.sign(pulls) * sides > 0)).all())
 
     def widen(self) -> None:
         if self._doubtful():

@@ -1,14 +1,18 @@
 """The entry: solve a problem with non-linear facts, verify it, and state it in the facts' terms."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from math import isfinite
 
 import numpy as np
 
 from leastsurprise.distributions.demands import Demands
 from leastsurprise.distributions.nonlinear.attempt import Attempt, Refuted
-from leastsurprise.distributions.nonlinear.means import Movement, holds
+from leastsurprise.distributions.nonlinear.holding import holds
+from leastsurprise.distributions.nonlinear.movement import Movement
 from leastsurprise.distributions.problem import Problem, Solved
 from leastsurprise.errors import NotConverged
+from leastsurprise.facts.claims import Claim
 from leastsurprise.solver.blocks import Flags, Floats
 from leastsurprise.solver.constraints import PRECISION
 from leastsurprise.solver.dual import Dual
@@ -45,9 +49,7 @@ def solve_nonlinear(problem: Problem, offset: Floats | None) -> Solved:
 
             raise not_converged(attempt)
         demands, found = _restated(attempt)
-    moved = Movement(
-        problem.source, problem.options.missing, demands.features, found.tilt, offset, claims
-    )
+    moved = Movement(problem.source, problem.options.missing, demands, found, offset)
     return Solved(demands, found, (_verdict(attempt),), moved)
 
 
@@ -66,36 +68,47 @@ def _verdict(attempt: Attempt) -> str:
 def _restated(attempt: Attempt) -> tuple[Demands, Projection]:
     """The solution as that of the claims' tangents, whose multipliers are dKL / d(target)."""
     found, features, rows = attempt.found, attempt.features, attempt.rows
-    means = features.by_term(found.means)
-    claims = [replace(c, limits=tuple(map(attempt.at_edges, c.limits))) for c in attempt.claims]
-    demands = Demands(features, attempt.problem.quotas, claims, attempt.before, at=means)
-    constraints = demands.constraints
-    if not np.isfinite(constraints.apply(found.means)).all():
-        if attempt.curved or not attempt.found.tilt.cuts:
-            raise NotConverged("The facts hold only where one of their statistics has no slope.")
-        return attempt.demands, found  # such as sd(x) = 0, which is then shown as a variance
-    sizes = rows.evaluate(replace(found.tilt, bounds=None), "diagonal").second
-    prior = Dual(rows, replace(constraints, slack=None)).at(np.zeros(len(constraints)), True)
-    assert sizes is not None and prior.curvature is not None
-    spreads, sizes = np.sqrt(prior.curvature.diagonal), np.abs(sizes)
-    _verify(demands, found, np.maximum(spreads, np.sqrt(constraints.squares(sizes))))
-    finite, infinite, free = _inherited(attempt, demands)
-    terms = slice(features.starts[-1], None)
-    matrix = constraints.subset(np.flatnonzero(free), features.width).matrix[:, terms]
-    unit = np.sqrt(sizes + found.means**2)[terms]
+    means, quotas = features.by_term(found.means), attempt.problem.quotas
+    claims = attempt.claims
+    demands = Demands(features, quotas, attempt.at_edges(claims), attempt.before, at=means)
+    if not np.isfinite(demands.constraints.apply(found.means)).all():
+        claims = [shown for claim in claims for shown in _with_slopes(attempt, claim)]
+        demands = Demands(features, quotas, attempt.at_edges(claims), attempt.before, at=means)
+    constraints = replace(demands.constraints, slack=None)
+    variances = rows.evaluate(replace(found.tilt, bounds=None), "diagonal").second
+    prior = Dual(rows, constraints).at(np.zeros(len(constraints)), curved=True).curvature
+    assert variances is not None and prior is not None
+    spreads, variances = np.sqrt(prior.diagonal), np.abs(variances)
+    _verify(demands, found, np.maximum(spreads, np.sqrt(constraints.squares(variances))))
+    finite, infinite, free = _inherited(attempt, claims, demands)
+    # What the inherited multipliers leave of the tilt falls to the free ones.
+    unit = np.sqrt(variances + found.means**2)
+    left = (found.tilt.multipliers - constraints.on_features(finite)) * unit
+    matrix = constraints.subset(np.flatnonzero(free), features.width).matrix
     matrix = (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()) * unit
     norms = np.linalg.norm(matrix, axis=1) + 1e-300
-    left = (found.tilt.multipliers - constraints.on_features(finite))[terms] * unit
     finite[free] += np.linalg.lstsq(matrix.T / norms, left, rcond=1e-12)[0] / norms
     log_partition = found.log_partition
     if log_partition is not None:
         log_partition = float(finite @ constraints.apply(found.means)) - found.kl
     multipliers = np.where(infinite == 0, finite, infinite)
-    changes = {"multipliers": multipliers, "finite": finite, "spreads": spreads}
-    return demands, replace(found, log_partition=log_partition, **changes)  # type: ignore[arg-type]
+    return demands, Projection(
+        found.tilt, multipliers, finite, spreads, found.means, found.kl, log_partition
+    )
 
 
-def _inherited(attempt: Attempt, demands: Demands) -> tuple[Floats, Floats, Flags]:
+def _with_slopes(attempt: Attempt, claim: Claim) -> list[Claim]:
+    """The claim; or its pieces if it has no tangent, as sd(x) = 0 has not but var(x) = 0 has."""
+    means = attempt.features.by_term(attempt.found.means)
+    value, slopes = attempt.at_edges([claim])[0].limits[0].statistic.linearise(means)
+    if isfinite(sum(slopes.values())) or not isfinite(value):
+        return [claim]
+    return [p.as_claim() for p in (*attempt.linear, *attempt.curved) if p.claim is claim]
+
+
+def _inherited(
+    attempt: Attempt, claims: Sequence[Claim], demands: Demands
+) -> tuple[Floats, Floats, Flags]:
     """The finite and infinite multipliers that carry over from the pieces, and which may change."""
     found, old, count = attempt.found, attempt.demands, len(demands.constraints)
     finite, infinite, free = np.zeros(count), np.zeros(count), np.zeros(count, bool)
@@ -106,17 +119,18 @@ def _inherited(attempt: Attempt, demands: Demands) -> tuple[Floats, Floats, Flag
     sources = [span for (span,) in old.claim_rows]
     sources += [range(first + k, first + k + 1) for k in range(len(attempt.curved))]
     rows = {
-        id(limit): span
-        for claim, spans in zip(attempt.claims, demands.claim_rows)
+        limit: span
+        for claim, spans in zip(claims, demands.claim_rows)
         for limit, span in zip(claim.limits, spans)
     }
     for piece, source in zip([*attempt.linear, *attempt.curved], sources):
-        if (span := rows.get(id(piece.limit))) is not None:
+        equality = piece.limit.lower == piece.limit.upper
+        if (span := rows.get(piece.limit)) is not None:
             finite[span], infinite[span] = found.finite[source], ends[source]
-            free[span] = piece.limit.linear and piece.limit.lower == piece.limit.upper
+            free[span] = equality and piece.limit.linear
         else:
-            span = rows[id(piece.claim.limits[0])]
-            free[span] |= found.finite[source].any() or piece.limit.lower == piece.limit.upper
+            span = rows[piece.claim.limits[0]]
+            free[span] |= equality or found.finite[source].any()
             infinite[span] = ends[source].sum() or infinite[span]
     return finite, infinite, free
 

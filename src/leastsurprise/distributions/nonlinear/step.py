@@ -17,7 +17,7 @@ from leastsurprise.solver.curvature import Matrix, newton_step
 from leastsurprise.solver.dual import Dual
 
 _STRONG = 0.2  # a curvature, relative to the divergence's own
-_FLATTEST = 1e-4
+_FLATTEST, _STEEPEST = 1e-4, 1e3
 
 
 def whitening(covariance: Floats) -> tuple[Floats, Floats]:
@@ -76,7 +76,11 @@ class Step:
         if program.bounds or self.state.found.tilt.cuts or not program.narrow:
             return None
         multipliers = self.constraints.on_features(guess)
-        return program.at(multipliers if force is None else multipliers + force, guess)
+        multipliers = multipliers if force is None else multipliers + force
+        # Huge multipliers mean an edge, where scores lose their precision and rows need exact zeros.
+        if not np.abs(multipliers) @ self.state.sizes < _STEEPEST:
+            return None
+        return program.at(multipliers, guess)
 
     def take(self, far: bool) -> State:
         """Solve. From afar the model's multipliers can overshoot, so then they are checked."""
