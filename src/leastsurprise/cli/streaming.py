@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from leastsurprise.cli.options import DataFile
-from leastsurprise.cli.results import Outputs
+from leastsurprise.cli.results import Extras, Outputs
 from leastsurprise.errors import InputError, require
 from leastsurprise.facts.margins import Margins
-from leastsurprise.files.outputs import write_all
-from leastsurprise.files.stream_paths import SUFFIXES, files_named, is_large, is_pattern
+from leastsurprise.files.stream_paths import SUFFIXES, files_named, is_pattern, loaded_bytes
 
 LARGE_DATA = Group("Large data", sort_key=8)
 
+LARGE_BYTES, HUGE_BYTES = 1e9, 8e9  # once loaded: worth streaming; not to be loaded unasked
 _CONNECT_SECONDS = 10
 
 
@@ -44,7 +45,13 @@ class Streaming:
                 f"{demand} streams the data, but {obstacles[0]} needs all rows in memory. "
                 "Leave one of them out."
             )
-        return bool(demand) or (not obstacles and is_large(data))
+        size = 0 if demand else loaded_bytes(data)
+        if obstacles and size >= HUGE_BYTES:
+            raise InputError(
+                f"{obstacles[0]} needs all rows in memory, and {data} would take about "
+                f"{size / 1e9:.0f} GB. Leave it out, or load the file with --stream never."
+            )
+        return bool(demand) or (size >= LARGE_BYTES and not obstacles)
 
     def _demand(self, data: Path) -> str | None:
         """What the user typed that rules out loading the data."""
@@ -69,33 +76,25 @@ class Streaming:
     ) -> str:
         """Weight the files, write every output or none, and return what to print.
 
-        `wanted` names the columns that the facts in words, the weights and the outputs use.
+        `wanted` names the columns that the facts, the weights and the outputs use.
         """
         from leastsurprise.distributions.lazy import LazyDiscrete
         from leastsurprise.files.stream_types import with_meaning
         from leastsurprise.files.streams import Stream
 
-        margins = (fact for fact in facts if isinstance(fact, Margins))
-        wanted = [*(name for each in margins for name in each.columns()), *wanted]
         stream = Stream.open(files_named(data), wanted, file.reading(), file.missing_codes())
         if outputs.output:
             stream.head.check_free(weight_column)
-        with stream.explaining_errors(), self._cluster():
+        parsing = [ValueError] if self.scheduler else []  # as pandas and Arrow raise on the workers
+        with stream.explaining_errors(*parsing), self._cluster():
             cells = stream.dask_cells() if self.scheduler else stream.cells()
             readers = stream.readers(cells)
             prior = LazyDiscrete(with_meaning(cells, readers), weights)
             result = prior.update(*facts, **keywords)
             report = outputs.describe(result, (*stream.head.notes, *notes))
-            if not outputs.output:
-                return outputs.deliver(result, report, None)
-            printouts = []
-
-            def write(draft: Path) -> None:
-                stream.write(draft, weight_column, result.weigh, readers)
-                printouts.append(outputs.deliver(result, report, None))
-
-            write_all({outputs.output: write})
-        return printouts[0]
+            write = partial(stream.write, weight_column, result.weigh, readers)
+            writers = {outputs.output: write} if outputs.output else {}
+            return outputs.deliver(result, report, None, Extras(writers=writers))
 
     @contextmanager
     def _cluster(self) -> Iterator[None]:

@@ -12,8 +12,8 @@ from leastsurprise.files.reading import explaining
 PARQUET, TABBED = (".parquet", ".pq"), (".tsv", ".tab")
 SUFFIXES = (*PARQUET, *TABBED, ".csv", ".txt")
 
-LARGE_TEXT_BYTES = 500_000_000
-LARGE_PARQUET_CELLS = 50_000_000
+_GROWTH_OF_TEXT = 4
+_CELL_BYTES = 16
 
 
 def is_pattern(path: Path) -> bool:
@@ -32,13 +32,13 @@ def files_named(path: Path) -> list[Path]:
     return found
 
 
-def is_large(path: Path) -> bool:
-    """Tell whether loading a file would take about a gigabyte or more."""
-    if not path.is_file():
-        return False
+def loaded_bytes(path: Path) -> int:
+    """Estimate the memory that loading a file would take; 0 if it could not be streamed anyway."""
+    if not (path.suffix.lower() in SUFFIXES and path.is_file()):
+        return 0
     if path.suffix.lower() not in PARQUET:
-        return path.stat().st_size >= LARGE_TEXT_BYTES
+        return _GROWTH_OF_TEXT * path.stat().st_size
     with explaining("read", path, pl.exceptions.PolarsError):
         rows = pl.scan_parquet(path, glob=False)
-        cells = rows.select(pl.len()).collect().item() * len(rows.collect_schema())
-    return bool(cells >= LARGE_PARQUET_CELLS)
+        height: int = rows.select(pl.len()).collect().item()
+        return _CELL_BYTES * height * len(rows.collect_schema())

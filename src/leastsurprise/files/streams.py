@@ -65,7 +65,8 @@ class Stream:
         if self.head.dialect is None:
             return pl.scan_parquet(list(self.paths), glob=False)
         rows = self._scan(self.paths, self.head.first_row - 1)
-        return rows.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+        filled = pl.nth(0).str.strip_chars() != "", (~pl.selectors.first()).is_not_null()
+        return rows.filter(pl.any_horizontal(filled))
 
     def dask_cells(self) -> Any:
         """The same rows, for a cluster whose workers can open the same paths."""
@@ -99,37 +100,34 @@ class Stream:
 
     def write(
         self,
-        path: Path,
         column: str,
         weigh: Callable[[pl.DataFrame], Floats],
         readers: Mapping[str, Reader],
+        path: Path,
     ) -> None:
         """Write the cells as they were, plus the weights that follow from their meaning."""
 
         def weights(cells: pl.DataFrame) -> Floats:
-            progress.advance(f"Writing {path.name}")
             return weigh(cells.with_columns(read(cells[name]) for name, read in readers.items()))
 
         cells, needs = self.cells(), list(self.used) or self.head.cells.columns[:1]
         added = computed(needs, weights).alias(column)
-        progress.advance(f"Writing {path.name}")
         if path.suffix.lower() not in PARQUET:
+            progress.advance(f"Writing {path.name}")
             self._write_text(cells.with_columns(added), path)
             return
-        types = (
-            settled_types(cells, list(self.head.headings), self._stored)
-            if self.head.dialect
-            else {}
-        )
+        texts = list(self.head.headings) if self.head.dialect else []
+        types = settled_types(cells, texts, self._stored)
         typed = {n: Reader(self._stored, kind) for n, kind in types.items() if kind != pl.String}
+        progress.advance(f"Writing {path.name}")
         cells.with_columns(added, *expressions(typed)).sink_parquet(path)
 
     @contextmanager
-    def explaining_errors(self) -> Iterator[None]:
+    def explaining_errors(self, *others: type[Exception]) -> Iterator[None]:
         """Word the failures that only show in the middle of a file."""
         first, *rest = self.paths
         name = Path(f"{first} or a file after it") if rest else first
-        with explaining("stream", name, pl.exceptions.PolarsError):
+        with explaining("stream", name, pl.exceptions.PolarsError, *others):
             yield
 
     def _scan(self, paths: Sequence[Path], skipped: int) -> pl.LazyFrame:
@@ -162,7 +160,8 @@ class Stream:
 
     def _meaning(self, loose: bool, cells: pl.Series) -> pl.Series:
         """Some cells of a column as facts read them; as labels unless they are `loose`."""
-        cells = trimmed(cells) if self.head.loose and not loose else cells
+        if self.head.loose and not loose and not trimmed(labels := cells.unique()).equals(labels):
+            cells = trimmed(cells)
         table = replace(self.head, cells=cells.to_frame(), loose=loose)
         na = {cells.name: self.used[cells.name]}
         try:

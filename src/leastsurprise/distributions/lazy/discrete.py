@@ -130,7 +130,7 @@ class LazyDiscrete(Discrete):
 
     @property
     def _table(self) -> NoReturn:  # type: ignore[override]
-        _refuse("This")
+        _refuse("A tool that works row by row, such as estimate, toplines or pool,")
 
     @property
     def weights(self) -> NoReturn:

@@ -92,9 +92,8 @@ def _encoded(features: Features, columns: Columns, prior: Floats | None) -> tupl
     reading = reading_of(columns, prior)
     chunk = chunk_of(features, reading, prior)
     weights = np.ones(chunk.height) if prior is None else prior
-    return chunk, Tally(
-        reading.faults, float(weights.sum()), chunk.take(slice(None)).loaded().sums(weights)
-    )
+    sums = chunk.take(slice(None)).loaded().sums(weights)  # on a view: caches must not be stored
+    return chunk, Tally(reading.faults, float(weights.sum()), sums)
 
 
 def _tallied(features: Features, columns: Columns, prior: Floats | None) -> Tally:

@@ -14,6 +14,7 @@ from leastsurprise.distributions.lazy.table import LazyTable
 from leastsurprise.distributions.lazy.weigher import nodes_of, reading_of
 from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.features import Features
+from leastsurprise.facts.source import Table
 from leastsurprise.facts.terms import Fault, Scope, refuse
 from leastsurprise.facts.tree import Node, names_in
 from leastsurprise.solver.blocks import Floats
@@ -45,12 +46,13 @@ class LazySource:
         return self.table.has_missing(name)
 
     def pivot(self, node: Node, scope: Scope) -> float:
-        """The mean over the first rows if they will do, and else over all."""
-        head = self.table.head
-        found = _sum(node, scope, head, self.table.weigher.prior(head))
-        if found.faults or found.rows < _TYPICAL_ROWS:
-            names = names_in(node, *nodes_of(scope))
-            found = self.table.fold(names, partial(_sum, node, scope), _Sum.merged, "Reading")
+        """That of the first rows if they will do, and else the mean over all."""
+        head, prior = self.columns, self.table.weigher.prior(self.columns)
+        values, _, faults = _values(node, scope, head, prior)
+        if len(values) >= _TYPICAL_ROWS and not faults:
+            return Table(head, prior).pivot(node, scope)
+        names = names_in(node, *nodes_of(scope))
+        found = self.table.fold(names, partial(_sum, node, scope), _Sum.merged, "Reading")
         refuse(found.faults)
         return found.total / found.mass if found.mass else 0.0
 
@@ -118,7 +120,6 @@ class SolvingSource(LazySource):
 class _Sum(NamedTuple):
     total: float
     mass: float
-    rows: int
     faults: Counter[Fault]
 
     def merged(self, other: "_Sum") -> "_Sum":
@@ -142,7 +143,7 @@ def _values(
 
 def _sum(node: Node, scope: Scope, columns: Columns, prior: Floats | None) -> _Sum:
     values, weights, faults = _values(node, scope, columns, prior)
-    return _Sum(float(weights @ values), float(weights.sum()), len(values), faults)
+    return _Sum(float(weights @ values), float(weights.sum()), faults)
 
 
 def _spread(

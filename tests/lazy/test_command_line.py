@@ -1,0 +1,136 @@
+"""Streaming from the command line writes and prints what loading the file does."""
+
+import json
+
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+
+from leastsurprise.cli import main, streaming
+from leastsurprise.files import streams
+
+FACTS = ["mean(income) = 28000", "--margins", "margins.csv", "--weights", "base", "--json"]
+MARGINS = "variable,level,target\nschool,Degree,45\nschool,HS;Some,55\nage,..49,40\nage,50..,60\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(streams, "_HEAD_BYTES", 20_000)
+    (tmp_path / "margins.csv").write_text(MARGINS)
+    return tmp_path
+
+
+@pytest.fixture
+def run(capsys):
+    def command(*arguments, status=0):
+        found, printed = main(["update", *arguments]), capsys.readouterr()
+        assert found == status, printed.err
+        return printed.err if status else json.loads(printed.out)
+
+    return command
+
+
+@pytest.fixture
+def export(people, folder):
+    """A European export: a title, codes with zeros, and cells whose type only shows late."""
+    row = pl.int_range(pl.len())
+    cells = people.drop("score").with_columns(
+        id=row.cast(pl.String).str.zfill(5),
+        note=pl.when(row % 7 == 0).then(pl.lit('two\n"lines"; é')),
+        grade=pl.when(row < 2900).then((row % 3).cast(pl.String)).otherwise(pl.lit("DK")),
+        late=pl.when(row < 1000).then(pl.lit("NA")).when(row < 2000).then(999).otherwise(row % 9),
+    )
+    text = cells.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
+    (folder / "export.csv").write_bytes(f"\ufeffWave 3\r\n\r\n{text};;\r\n\r\n".encode())
+    more = ["P(grade = 'DK') = 0.05", "mean(late) = 4.2", "--na", "late=999", "--missing", "ignore"]
+    return ["export.csv", *more, *FACTS, "--stat", "median(gain)"]
+
+
+def assert_same_rows(found, expected):
+    assert_frame_equal(found.drop("weight"), expected.drop("weight"))
+    assert_allclose(found["weight"], expected["weight"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_awkward_csv_file(export, run, folder, suffix):
+    reports, written = [], []
+    for way in ("always", "never"):
+        reports.append(run(*export, "--stream", way, "-o", f"{way}.{suffix}"))
+        if suffix == "csv":
+            rows = pl.read_csv(f"{way}.csv", separator=";", infer_schema=False)
+            written.append(rows.with_columns(pl.col("weight").str.replace(",", ".").cast(float)))
+        else:
+            written.append(pl.read_parquet(f"{way}.parquet"))
+    assert_same_rows(*written)
+    assert reports[0]["stats"] == reports[1]["stats"]
+    assert reports[0]["ess"] == pytest.approx(reports[1]["ess"])
+    starts = {(folder / f"{way}.{suffix}").read_bytes()[:4] for way in ("always", "never")}
+    assert len(starts) == 1
+
+
+def write_parts(people, suffix):
+    write = getattr(pl.DataFrame, f"write_{suffix}")
+    write(people, f"whole.{suffix}")
+    for number, part in enumerate(people.iter_slices(1300)):
+        write(part, f"part{number}.{suffix}")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("where", ["here", "cluster"])
+def test_a_glob(people, run, folder, request, suffix, where):
+    write_parts(people, suffix)
+    options = [*FACTS, "--na", "age=89", "--missing", "ignore"]
+    expected = run(f"whole.{suffix}", *options, "-o", "loaded.parquet")
+    if where == "cluster":
+        options += ["--scheduler", request.getfixturevalue("cluster").scheduler_address]
+    found = run(f"part*.{suffix}", *options, "-o", "streamed.parquet", "--report", "report.html")
+    assert_same_rows(pl.read_parquet("streamed.parquet"), pl.read_parquet("loaded.parquet"))
+    assert found["kl"] == pytest.approx(expected["kl"])
+    assert "3,000 rows" in (folder / "report.html").read_text()
+
+
+def test_a_large_file_streams_by_itself_and_may_be_its_own_output(people, run, monkeypatch):
+    people.write_parquet("rows.parquet")
+    monkeypatch.setattr(streaming, "LARGE_BYTES", 100_000)
+    opened, real = [], streams.Stream.open
+    monkeypatch.setattr(streams.Stream, "open", lambda *given: opened.append(1) or real(*given))
+    run("rows.parquet", *FACTS, "-o", "rows.parquet")
+    rows = pl.read_parquet("rows.parquet")
+    assert opened
+    assert rows["weight"].dot(rows["income"]) / rows["weight"].sum() == pytest.approx(28000)
+
+
+def test_a_huge_file_is_not_loaded_unasked(people, run, monkeypatch):
+    people.write_csv("rows.csv")
+    monkeypatch.setattr(streaming, "HUGE_BYTES", 100_000)
+    arguments = ["rows.csv", *FACTS, "--where", "voted"]
+    assert "--where needs all rows in memory" in run(*arguments, status=2)
+    assert run(*arguments, "--stream", "never")["ess"] < people["voted"].sum()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nothing*.csv"], "No file matches"),
+        (["part*"], "several kinds"),
+        (["part*.csv", "--stream", "never"], "needs streaming"),
+        (["part*.csv", "-o", "out.xlsx"], "the format of out.xlsx needs all rows"),
+        (["part*.csv", "--skip-rows", "2"], "--skip-rows needs all rows"),
+        (["part*.csv", "-o", "out.csv", "--weight-column", "AGE"], "already has a column"),
+        (["[sw]*.csv"], "the same header"),
+        (["latin.csv", "--stream", "always"], "UTF-8"),
+        (["ragged.csv", "--stream", "always", "-o", "out.csv"], "Cannot stream ragged.csv"),
+        (["whole.csv", "--scheduler", "nonsense://127.0.0.1:1"], "--scheduler nonsense"),
+    ],
+)
+def test_refusals(people, run, folder, arguments, message):
+    write_parts(people, "csv")
+    people.write_parquet("part9.parquet")
+    people.select(reversed(people.columns)).write_csv("swapped.csv")
+    text = people.write_csv()
+    (folder / "latin.csv").write_bytes(text.replace("East", "Süd").encode("cp1252"))
+    (folder / "ragged.csv").write_text(text + "1," * 20 + "\n")
+    assert message in run(arguments[0], *FACTS, *arguments[1:], status=2)
+    assert not list(folder.glob("out*"))
