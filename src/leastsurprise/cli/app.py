@@ -47,10 +47,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _prepare_process() -> None:
-    """Print in any locale, and spare the collector the many objects that imports leave for good."""
+    """Print in any locale, and make the choices that suit a process with one short job."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(200_000)
+    os.environ.setdefault("POLARS_THP", "1")  # huge pages: a large file faults far fewer in
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads leave the cores to Polars
+    gc.set_threshold(200_000)  # imports leave many objects for good
     atexit.register(gc.freeze)
 
 

@@ -90,13 +90,10 @@ def _delimiter(sample: str, path: Path, reading: Reading) -> str:
         if len(given.encode()) != 1 or given in '"\r\n':
             raise InputError(f"{option} takes one character or 'tab', not {given!r}.")
         return given
-    present = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
-    if len(present) < 2:
-        return "".join(present) or ","
     from clevercsv import Detector
 
     whole_lines = sample[: sample.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
-    found = Detector().detect(whole_lines, delimiters=present)
+    found = Detector().detect(whole_lines, delimiters=_DELIMITERS)
     if found is None:
         raise InputError(f"Cannot tell what separates the cells of {path}. Say so with {option}")
     return str(found.delimiter or ",")  # one column has no delimiter
@@ -124,7 +121,6 @@ def _quickly(
     with suppress(pl.exceptions.PolarsError):
         return pl.read_csv(
             text.utf8,
-            glob=False,
             has_header=False,
             separator=dialect.delimiter,
             skip_lines=lines_above,

@@ -3,9 +3,7 @@
 import codecs
 import io
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TextIO
 
@@ -19,27 +17,26 @@ _BEFORE_COMMENT = re.compile(r"""(?:[^#'"`]|'[^']*'|"[^"]*"|`[^`]*`|['"`])*""")
 
 @dataclass(frozen=True)
 class Text:
-    """A file's content in UTF-8, or the file itself if it will do; and the codec to write it."""
+    """A file's content in UTF-8, and the codec that writes it as it was."""
 
-    utf8: bytes | Path
+    utf8: bytes
     encoding: str
 
     def open(self) -> TextIO:
         """Return the lines, with their own line ends."""
-        stream = self.utf8.open("rb") if isinstance(self.utf8, Path) else io.BytesIO(self.utf8)
-        return io.TextIOWrapper(stream, encoding="utf-8", newline="")
+        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8", newline="")
 
 
 def read_text(path: Path, encoding: str | None, remedy: str) -> Text:
     """Read a file in the given encoding, or else in UTF-8, UTF-16 or Windows-1252."""
     with explaining("read", path, LookupError, UnicodeError):
-        if encoding is None and path.is_file() and _needs_no_conversion(path):
-            return Text(path.absolute(), "utf-8")
         content = path.read_bytes()
-        encoding = codecs.lookup(encoding or _encoding(content, path, remedy)).name
-        if encoding == "utf-8" and content.startswith(codecs.BOM_UTF8):
-            encoding = "utf-8-sig"
-        return Text(content.decode(encoding).removeprefix("\ufeff").encode(), encoding)
+        codec = codecs.lookup(encoding or _encoding(content, path, remedy)).name
+        if codec == "utf-8" and content.startswith(codecs.BOM_UTF8):
+            codec = "utf-8-sig"
+        if codec != "utf-8" or encoding:  # a large file that needs no conversion is not copied
+            content = content.decode(codec).removeprefix("\ufeff").encode()
+        return Text(content, codec)
 
 
 def read_plain(path: Path) -> str:
@@ -55,14 +52,6 @@ def read_facts(path: Path) -> list[str]:
     if not any(facts):
         raise InputError(f"{path} holds no facts. Write one a line, such as: mean(age) = 47.2")
     return [fact for fact in facts if fact]
-
-
-def _needs_no_conversion(path: Path) -> bool:
-    """Polars reads plain UTF-8 straight from the disk, which spares three copies of the file."""
-    with suppress(UnicodeError), path.open("rb") as file:
-        blocks = iter(partial(file.read, 1 << 18), b"")
-        return not any(text.startswith("\ufeff") for text in codecs.iterdecode(blocks, "utf-8"))
-    return False
 
 
 def _encoding(content: bytes, path: Path, remedy: str) -> str:
