@@ -24,6 +24,7 @@ from leastsurprise.facts.tree import Node
 from leastsurprise.report.summary import FactRecord
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.projection import Projection
 from leastsurprise.solver.rows import ArrayRows, Rows
 from leastsurprise.solver.tilt import Tilt
 
@@ -43,6 +44,16 @@ def flatten(facts: Iterable[Any]) -> list[Fact]:
                 f"A fact is text, Margins(...) or Likelihood(...), not {type(fact).__name__}."
             )
     return flat
+
+
+def _raised(found: Projection, level: float) -> Projection:
+    """The same solution, for offsets that are all higher by the level."""
+    return replace(
+        found,
+        tilt=replace(found.tilt, shift=found.tilt.shift - level),
+        kl=found.kl - level,
+        log_partition=None if found.log_partition is None else found.log_partition + level,
+    )
 
 
 class Fit:
@@ -114,6 +125,9 @@ class Fit:
                     "The likelihood rules out some rows, but the bounds give each some weight.",
                     [*(each.text for each in evidence), *problem.named_bounds],
                 )
+        # A log-likelihood's level is arbitrary, and a large one would swamp the tilt in rounding.
+        level = 0.0 if offset is None else float(offset.max())
+        offset = None if offset is None else offset - level
         solved = problem.solve(offset, guess)
         kl, weights = solved.projection.kl, None
         if isinstance(source, Table):
@@ -123,6 +137,8 @@ class Fit:
             weights *= problem.population / (rows.total if problem.bounds else weights.sum())
             if offset is not None:
                 kl += tempering.expectation(offset, weights / problem.population)
+        if level:
+            solved = replace(solved, projection=_raised(solved.projection, level))
         return solved, weights, max(kl, 0.0)
 
     def _gamma(self, each: Evidence) -> float:
@@ -151,8 +167,14 @@ class Fit:
         return 0.0 if offset is None else rows.evaluate(Tilt(np.zeros(0))).value
 
     def rows(self) -> Rows:
-        """The source's rows with the features of the facts."""
-        return self._compiled.rows(self.features)
+        """The source's rows as the solver saw them."""
+        return with_offset(self._compiled.rows(self.features), tempering.offset_of(self.evidence))
+
+    def amended(self, projection: Projection) -> "Fit":
+        """A copy with another solution of the same demands, to within their precision."""
+        other = copy(self)
+        other.projection, other.tilt = projection, projection.tilt
+        return other
 
     def log_ratios(self, columns: Columns) -> Floats:
         """log(q / p) on any rows, the source's or new ones, if there are no bounds on weights."""

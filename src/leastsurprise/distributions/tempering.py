@@ -65,9 +65,11 @@ def gather(
     likelihoods: Sequence[Likelihood], columns: Columns, alive: Flags | None
 ) -> list[Evidence]:
     """Evaluate each likelihood once."""
-    found = []
+    found: list[Evidence] = []
     for number, likelihood in enumerate(likelihoods, 1):
-        text = likelihood.name or "likelihood" + f" {number}" * (len(likelihoods) > 1)
+        shared = sum(other.name == likelihood.name for other in likelihoods) > 1
+        text = likelihood.name or "likelihood"
+        text += f" {number}" * (shared or (len(likelihoods) > 1 and not likelihood.name))
         values = likelihood.values(_Variables(columns), columns.height, alive)
         gamma = likelihood.gamma if likelihood.expected is None else likelihood.already
         found.append(Evidence(likelihood, text, values, float(gamma)))
@@ -86,12 +88,13 @@ def with_columns(columns: Columns, evidence: Sequence[Evidence]) -> Columns:
 
 def offset_of(evidence: Sequence[Evidence]) -> Floats | None:
     """Σ (γ − already)·loglik, and −inf where a likelihood that counts is."""
-    parts = [
-        np.where(each.values > -inf, each.power * np.maximum(each.values, -1e308), -inf)
-        for each in evidence
-        if each.power or each.fact
-    ]
-    return np.sum(parts, axis=0) if parts else None
+    with np.errstate(all="ignore"):
+        parts = [
+            np.where(each.values > -inf, each.power * each.values, -inf)
+            for each in evidence
+            if each.power or each.fact
+        ]
+        return np.sum(parts, axis=0) if parts else None
 
 
 def check_possible(evidence: Sequence[Evidence], alive: Flags | None) -> None:
@@ -103,8 +106,11 @@ def check_possible(evidence: Sequence[Evidence], alive: Flags | None) -> None:
                 f"With already={each.likelihood.already:g} the rows are draws that hold the "
                 f"{each.text}, but it is -inf on {ruled_out.sum():,} of them."
             )
-    if (offset := offset_of(evidence)) is not None and offset.max() == -inf:
+    highest = 0.0 if (offset := offset_of(evidence)) is None else offset.max()
+    if highest == -inf:
         raise impossible()
+    if not highest < inf:
+        raise InputError("gamma times the log-likelihood overflows. Use a smaller gamma.")
 
 
 def impossible() -> InputError:

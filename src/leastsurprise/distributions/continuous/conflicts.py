@@ -98,5 +98,5 @@ def _qualified(error: Infeasible, mesh: Mesh) -> Infeasible:
     if all(mesh.axis.bounded(side) for side in SIDES) or "can only" not in str(error):
         return error
     low, high = (mesh.axis.support[s] if mesh.axis.bounded(s) else mesh.end(s) for s in SIDES)
-    note = f"The range is that of densities on x from {low:.3g} to {high:.3g}; the conflict holds on any."
+    note = f"That range is for x from {low:.3g} to {high:.3g}, but the conflict holds everywhere."
     return Infeasible(f"{error}\n{note}", error.conflict)

@@ -170,7 +170,7 @@ class Continuous(Distribution):
         return self.ppf(np.maximum(np.random.default_rng(seed).random(draw_count(n)), 2.0**-54))
 
     def to_scipy(self) -> Any:
-        """The same density as a frozen SciPy distribution, with ``rvs``, ``moment`` and the rest."""
+        """The same density as a frozen SciPy distribution."""
         from leastsurprise.distributions.continuous.frozen import Adapter
 
         low, high = self._statistics.density.prior.support

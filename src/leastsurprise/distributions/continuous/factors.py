@@ -96,9 +96,9 @@ class Step:
         """log(q / p) and the terms' values, given the log-likelihoods at the same points."""
         evidence = [replace(e, values=v.ravel()) for e, v in zip(self.evidence, logliks)]
         values = term_values(self.terms, x, evidence)
-        logs = dot(self.tilt.multipliers, values) + self.tilt.shift
-        if (offset := tempering.offset_of(evidence)) is not None:
-            logs += offset.reshape(x.shape)
+        offset = tempering.offset_of(evidence)
+        level = self.tilt.shift + (0.0 if offset is None else offset.reshape(x.shape))
+        logs = dot(self.tilt.multipliers, values) + level
         for cut in self.tilt.cuts:
             logs[dot(cut.direction, values) < cut.threshold] = -inf
         return np.where(logs < inf, logs, -inf), values

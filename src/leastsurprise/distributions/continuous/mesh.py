@@ -67,7 +67,14 @@ class Mesh:
             return self
         return replace(self, edges=np.concatenate([below[::-1], self.edges, above]))
 
+    def exhausted(self, side: int) -> bool:
+        """Whether a side can be widened no more."""
+        return self.at_limit(side) and (side in self.caps or not self.axis.bounded(side))
+
     def widened(self, side: int, depth: float) -> "Mesh":
+        """With panels that go so much deeper into a side; at a finite end's limit, with a cap."""
+        if self.at_limit(side):
+            return self if self.exhausted(side) else replace(self, caps=(*self.caps, side))
         goal = self.axis.beyond(side, self.end(side), depth)
         return self.covering(goal, goal)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastsurprise.distributions.continuous.nodes import Nodes
-from leastsurprise.distributions.nonlinear.means import holds
+from leastsurprise.distributions.nonlinear.holding import holds
 from leastsurprise.distributions.problem import Problem, Solved
 from leastsurprise.errors import NotConverged
 from leastsurprise.facts.claims import Claim
@@ -45,7 +45,7 @@ class Crowded(NotConverged):
 
 
 class NodeProblem(Problem):
-    """Restarts the solver until its precision is in units of the answer's own spread."""
+    """Solves in the answer's own units, and keeps the edges of tails where the nodes say."""
 
     def solve(self, offset: Floats | None = None, guess: Floats | None = None) -> Solved:
         assert isinstance(self.source, Nodes)
@@ -57,31 +57,30 @@ class NodeProblem(Problem):
     def project(
         self, rows: Rows, constraints: Constraints, guess: Floats | None = None
     ) -> Projection:
-        evident = edges.evident_edge(rows, constraints)
-        cuts = (evident[1],) if evident else ()
-        dual = Dual(rows, replace(constraints, precision=_PRECISION), None, cuts)
-        nearest = np.inf
-        for _ in range(_MOST_RESTARTS):
-            start = plain_start(dual, guess)
-            finish = minimise(dual, start)
-            found, guess = finish.point.evaluation, finish.point.multipliers
-            if (
-                finish.solved
-                and (finish.curvature.diagonal >= 1e-3 * start.curvature.diagonal).all()
-            ):
-                if evident:
-                    return project(rows, constraints, None, guess)
-                tilt = Tilt(constraints.on_features(guess), -found.value)
-                return Projection(
-                    tilt, guess, guess, start.scale, found.means, found.kl, found.value
-                )
-            nearest = min(nearest, finish.miss)
-            if not finish.miss < 1e-2:
-                break
-        try:
-            return project(rows, constraints)  # the spread keeps shrinking, as at an edge
-        except NotConverged as error:
-            raise Crowded(str(error)) if nearest < 1e-6 else error from None
+        return restarted(rows, constraints, guess)
+
+
+def restarted(rows: Rows, constraints: Constraints, guess: Floats | None) -> Projection:
+    """Solve again from the answer, until the precision is in units of the answer's own spread."""
+    evident, nearest = edges.evident_edge(rows, constraints), np.inf
+    cuts = (evident[1],) if evident else ()
+    dual = Dual(rows, replace(constraints, precision=_PRECISION), None, cuts)
+    for _ in range(_MOST_RESTARTS):
+        start = plain_start(dual, guess)
+        finish = minimise(dual, start)
+        found, guess = finish.point.evaluation, finish.point.multipliers
+        if finish.solved and (finish.curvature.diagonal >= 1e-3 * start.curvature.diagonal).all():
+            if evident:
+                return project(rows, constraints, None, guess)
+            tilt = Tilt(constraints.on_features(guess), -found.value)
+            return Projection(tilt, guess, guess, start.scale, found.means, found.kl, found.value)
+        nearest = min(nearest, finish.miss)
+        if not finish.miss < 1e-2:
+            break
+    try:
+        return project(rows, constraints)  # the spread keeps shrinking, as at an edge
+    except NotConverged as error:
+        raise Crowded(str(error)) if nearest < 1e-6 else error from None
 
 
 def _at_fixed_edges(claim: Claim) -> Claim:

@@ -1,4 +1,4 @@
-"""The prior of an update times its likelihoods and a trial tilt, at whatever nodes are asked for."""
+"""The prior of an update times its likelihoods and a trial tilt, at any nodes."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -16,7 +16,6 @@ from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.nodes import Nodes
 from leastsurprise.distributions.continuous.problem import NodeProblem, Shortfall, TrialProblem
 from leastsurprise.distributions.continuous.product import Product
-from leastsurprise.distributions.continuous.statistics import Statistics
 from leastsurprise.distributions.continuous.survey import Survey, settle
 from leastsurprise.distributions.continuous.tail_means import TailEdges
 from leastsurprise.distributions.continuous.verdict import (
@@ -91,7 +90,7 @@ class Update:
         return self._iterate(mesh.reaching(breaks))
 
     def _first_mesh(self) -> Mesh:
-        """Around the posterior, else the prior, else what the facts name: the first that is proper."""
+        """Around the posterior, else the prior, else what the facts name."""
         mesh = self.density.mesh
         if self.product.likelihoods:
             survey = self.product.settled(self.step, mesh)
@@ -107,43 +106,41 @@ class Update:
             try:
                 fit = self._fit(mesh)
             except (Shortfall, Infeasible, NotConverged) as error:
-                if self.edges.retreat():
-                    mesh, self.guess = self.edges.cut(mesh), None
-                    continue
-                if self.flight.certain:  # the facts did hold on a narrower range
-                    raise self.flight.error(mesh) from None
-                mesh, self.guess = self.rescue.after(error, mesh), None
+                mesh, self.guess = self._after_failure(error, mesh), None
                 continue
-            step = Step.of(fit, self.product.likelihoods)
-            escapes, wider = tails.look_out(self.product, step, self.product.survey(step, mesh))
-            if (
-                escapes
-                and not self.edges.places
-                and (outcome := self._without_noise(fit, step, mesh))
-            ):
-                return outcome
-            if escapes:
-                mesh, self.guess = self.flight.after(escapes, fit, mesh), None
-                continue
-            self.flight.land()
-            self.step = step
-            # The answer will move with the nodes, so it is not worth adapting them to it fully.
-            survey = settle(partial(self.product.survey, step), wider, rounds=4)
-            if self.edges.waiting:
-                self.edges.begin(fit)
-                mesh = self.edges.cut(survey.mesh)
-                continue
-            if survey.mesh is mesh and confirms(survey, fit):
-                outcome = self._conclude(fit, step, survey)
-                if not self.edges.places or self.edges.hold(Statistics(outcome.density), fit):
-                    return outcome
-                mesh = self.edges.cut(mesh)
-                continue
-            if collapsed(fit, survey):
-                raise only_points()
-            mesh = self._after_miss(survey, fit) if survey.mesh is mesh else survey.mesh
-            self.guess = fit.projection.finite
+            found = self._judge(fit, mesh)
+            if isinstance(found, Outcome):
+                return found
+            mesh = found
         raise unsettled()
+
+    def _after_failure(self, error: Exception, mesh: Mesh) -> Mesh:
+        if self.edges.retreat():
+            return self.edges.cut(mesh)
+        if self.flight.certain:  # the facts did hold on a narrower range
+            raise self.flight.error(mesh) from None
+        return self.rescue.after(error, mesh)
+
+    def _judge(self, fit: Fit, mesh: Mesh) -> Outcome | Mesh:
+        """The answer, if a solution on nodes is one, or else the mesh to try next."""
+        step, self.guess = Step.of(fit, self.product.likelihoods), None
+        escapes, wider = tails.look_out(self.product, step, mesh)
+        if escapes:
+            return self._without_noise(fit, mesh) or self.flight.after(escapes, fit, mesh)
+        self.flight.land()
+        self.step = step
+        # The answer will move with the nodes, so it is not worth adapting them to it fully.
+        survey = settle(partial(self.product.survey, step), wider, rounds=4)
+        if self.edges.waiting:
+            self.edges.begin(fit)
+            return self.edges.cut(survey.mesh)
+        self.guess = fit.projection.finite
+        if survey.mesh is mesh and confirms(survey, fit):
+            outcome = self._conclude(fit, step, survey)
+            return outcome if self.edges.hold(outcome.density, fit) else self.edges.cut(mesh)
+        if collapsed(fit, survey):
+            raise only_points()
+        return self._after_miss(survey, fit) if survey.mesh is mesh else survey.mesh
 
     def _fit(self, mesh: Mesh) -> Fit:
         """Solve on the nodes, those of them at which the terms are not astronomical."""
@@ -155,15 +152,16 @@ class Update:
         problem = TrialProblem if self.rescue.hopeful else NodeProblem
         return Fit(nodes, facts, self.options, self.guess, self.prior, problem)
 
-    def _without_noise(self, fit: Fit, step: Step, mesh: Mesh) -> Outcome | None:
+    def _without_noise(self, fit: Fit, mesh: Mesh) -> Outcome | None:
         """The answer without multipliers that are only noise, if it is an answer without them."""
-        if (clean := tails.without_noise(step, fit)) is None:
+        if self.edges.places or (clean := tails.without_noise(fit)) is None:
             return None
-        escapes, mesh = tails.look_out(self.product, clean, self.product.survey(clean, mesh))
+        step = Step.of(clean, self.product.likelihoods)
+        escapes, mesh = tails.look_out(self.product, step, mesh)
         if escapes:
             return None
-        survey = settle(partial(self.product.survey, clean), mesh)
-        return self._conclude(fit, clean, survey) if confirms(survey, fit) else None
+        survey = settle(partial(self.product.survey, step), mesh)
+        return self._conclude(clean, step, survey) if confirms(survey, clean) else None
 
     def _after_miss(self, survey: Survey, fit: Fit) -> Mesh:
         """The nodes resolve the trial answer, and still it is none."""
@@ -193,7 +191,7 @@ class Update:
         if not (self.density.proper or step.evidence):
             check_located(survey, fit, step)
         # The finer rule has the last word on the figures, too.
-        fit.kl, fit.tilt = max(float(survey.means[-1]) - survey.log_mass, 0.0), step.tilt
+        fit.kl = max(float(survey.means[-1]) - survey.log_mass, 0.0)
         if fit.log_evidence is not None:
             fit.log_evidence = self._log_evidence(fit, step, survey)
         return Outcome(self.density.then(step, survey), fit, survey.error)

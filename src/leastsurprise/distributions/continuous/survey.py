@@ -1,7 +1,6 @@
 """Integrate a density and some functions over a mesh, and improve the mesh until that is exact."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from math import inf, log, nan
 
@@ -201,13 +200,10 @@ class Survey:
         for side in SIDES:
             if not (left := self.open(side) & self._finite).any():
                 continue
-            if not mesh.at_limit(side):
-                outer, decay = (part[left] for part in self._tails[side])
-                needed = np.where(decay > 0, np.log(30 * outer / NEGLIGIBLE) / decay, inf).max()
-                stride = mesh.axis.stride(side, mesh.end(side))
-                mesh = mesh.widened(side, float(np.clip(needed, 0.25, stride)))
-            elif mesh.axis.bounded(side) and side not in mesh.caps:
-                mesh = replace(mesh, caps=(*mesh.caps, side))
+            outer, decay = (part[left] for part in self._tails[side])
+            needed = np.where(decay > 0, np.log(30 * outer / NEGLIGIBLE) / decay, inf).max()
+            stride = mesh.axis.stride(side, mesh.end(side))
+            mesh = mesh.widened(side, float(np.clip(needed, 0.25, stride)))
         return mesh
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from leastsurprise.distributions.continuous import landmarks
+from leastsurprise.distributions.continuous.density import Density
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.nodes import Place
 from leastsurprise.distributions.continuous.statistics import Statistics
@@ -59,8 +60,11 @@ class TailEdges:
         tests = [Op("<", (p.expression, Number(edge))) for p, edge in self.values.items()]
         return mesh.reaching(landmarks.breaks(tests, mesh))
 
-    def hold(self, statistics: Statistics, fit: Fit) -> bool:
+    def hold(self, density: Density, fit: Fit) -> bool:
         """Whether the edges are this density's quantiles. If they are not, they move."""
+        if not self.places:
+            return True
+        statistics = Statistics(density)
         found = np.array([statistics.quantile(*place) for place in self.places])
         gaps = (found - self._edges) / self._units
         if (np.abs(gaps) <= _CLOSE + 64 * np.spacing(np.abs(found)) / self._units).all():

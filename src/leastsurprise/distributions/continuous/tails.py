@@ -8,23 +8,25 @@ import numpy as np
 from leastsurprise.distributions.continuous.axis import HIGH, SIDES
 from leastsurprise.distributions.continuous.factors import Step
 from leastsurprise.distributions.continuous.mesh import Mesh
+from leastsurprise.distributions.continuous.problem import restarted
 from leastsurprise.distributions.continuous.product import Product
 from leastsurprise.distributions.continuous.survey import NEGLIGIBLE, Survey
 from leastsurprise.distributions.fit import Fit
-from leastsurprise.errors import NoDistribution
+from leastsurprise.errors import NoDistribution, NotConverged
 from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.newton import Unreachable
 from leastsurprise.solver.rows import ArrayRows
 
 _MOST_WIDENINGS = 24
 _LEAST_MASS = 1e-10  # a second peak with less than this counts as having left
-_TINY_PULL = 1e-7  # a multiplier times its term's spread, below which it may be rounding error
+_TINY_PULL = 1e-5  # a multiplier times its term's spread, below which it may be rounding error
 
 
-def look_out(product: Product, step: Step, survey: Survey) -> tuple[list[int], Mesh]:
+def look_out(product: Product, step: Step, mesh: Mesh) -> tuple[list[int], Mesh]:
     """The sides on which the tilt has no finite mass, and a mesh that covers it on the others."""
-    mesh, escapes = survey.mesh, []
     if not step.tilt.multipliers.any():
-        return escapes, mesh
+        return [], mesh
+    survey, escapes = product.survey(step, mesh), []
     for side in SIDES:
         x, heights = _profile(product, step, survey, side)
         if len(x) < 2:
@@ -51,25 +53,33 @@ def _profile(product: Product, step: Step, survey: Survey, side: int) -> tuple[F
     return x[known], heights[known]
 
 
-def without_noise(step: Step, fit: Fit) -> Step | None:
-    """The step with multipliers that may be rounding error set to zero, if it has any.
+def without_noise(fit: Fit) -> Fit | None:
+    """The fit without the constraints whose multipliers may be rounding error, if it has any.
 
     The normal has the moments 0, 1, 0 and 3, but the least error in the last two multipliers can
     send the tilt to infinity far out.
     """
-    multipliers = step.tilt.multipliers
-    tiny = np.abs(multipliers) * _deviations(fit).sum(axis=1) < _TINY_PULL
-    if not multipliers[tiny].any():
+    constraints, found = fit.demands.constraints, fit.projection
+    sizes = np.abs(constraints.apply(_deviations(fit))).sum(axis=1)
+    kept = np.flatnonzero(~(np.abs(found.multipliers) * sizes < _TINY_PULL))
+    if len(kept) == np.count_nonzero(found.multipliers):
         return None
-    return replace(step, tilt=replace(step.tilt, multipliers=np.where(tiny, 0.0, multipliers)))
+    try:
+        rest = restarted(
+            fit.rows(), constraints.subset(kept, fit.features.width), found.finite[kept]
+        )
+    except (Unreachable, NotConverged):
+        return None
+    multipliers, finite = np.zeros((2, len(constraints)))
+    multipliers[kept], finite[kept] = rest.multipliers, rest.finite
+    return fit.amended(replace(rest, multipliers=multipliers, finite=finite, spreads=found.spreads))
 
 
 def _deviations(fit: Fit) -> Floats:
-    """What each node adds to each term's mean absolute deviation."""
+    """Each term less its mean, times each node's weight."""
     rows = fit.rows()
     assert isinstance(rows, ArrayRows)
-    values = rows.whole.dense().T
-    return np.asarray(np.abs(values - fit.projection.means[:, None]) * fit.weights)
+    return np.asarray((rows.whole.dense() - fit.projection.means).T * fit.weights)
 
 
 class Flight:
@@ -97,15 +107,16 @@ class Flight:
             distances = np.log(np.abs(x - axis.anchors[side]))
             last = distances[x.argmax() if side == HIGH else x.argmin()]
             outer |= (np.abs(distances - last) < 0.5) & ((x > axis.centre) == side)
-        mass, deviations = float(fit.weights[outer].sum()), _deviations(fit)
+        mass, deviations = float(fit.weights[outer].sum()), np.abs(_deviations(fit))
         carries = (deviations[:, outer].sum(axis=1) > 1e-6 * deviations.sum(axis=1)).any()
         self._sides, self._spreading, self._rounds = sides, mass > 1e-3, self._rounds + 1
-        spent = all(map(mesh.at_limit, sides)) or self._rounds > _MOST_WIDENINGS
+        spent = all(map(mesh.exhausted, sides)) or self._rounds > _MOST_WIDENINGS
         if spent or (self.certain and carries and mass < _LEAST_MASS):
             raise self.error(mesh)
         depth = log(4) * 2 ** max(self._rounds - 2, 0) if self._spreading else log(5)
         for side in sides:
-            mesh = mesh.widened(side, depth)
+            stride = mesh.axis.stride(side, mesh.end(side)) if axis.bounded(side) else 0.0
+            mesh = mesh.widened(side, max(depth, stride))
         return mesh
 
     def error(self, mesh: Mesh) -> NoDistribution:
