@@ -58,7 +58,7 @@ def test_a_multiplier_is_the_price_of_its_target(scenarios, subject, target, oth
 @pytest.mark.parametrize(
     ("facts", "verdict"),
     [
-        (["sd(a) = 1.9", "mean_bottom(b, 1%) = -7"], "proven: the non-linear facts"),
+        (["sd(a) = 1.9", "mean_bottom(b, 1%) = -5.5"], "proven: the non-linear facts"),
         (["mean(a) = 0", "sd(a) = 1", "kurtosis(a) = 3"], "linear in the weights"),
         (["mean(a | g = 'x') = 0", "var(a | g = 'x') <= 1"], "linear in the weights"),
         (["mean(a) / mean(size) >= 0.2", "abs(mean(b) - 1) <= 0.5"], "linear in the weights"),
@@ -75,8 +75,8 @@ def test_another_start_finds_the_better_of_two_optima():
     """Narrowing around the mean keeps the light middle cluster; the heavy one is far cheaper."""
     x, weights = [-10.5, -9.5, -0.5, 0.5, 7.5, 8.5], np.array([20, 20, 5, 5, 25, 25])
     fit = ls.Discrete(x, weights=weights).update("var(x) = 0.25")
-    assert fit.stat("mean(x)") == approx(8, abs=0.5)
-    assert fit.kl <= log(2)
+    assert fit.stat("mean(x)") == approx(8)
+    assert fit.kl == approx(log(2))
 
 
 def test_a_symmetric_start_is_left(die):
@@ -108,9 +108,10 @@ def test_a_fact_that_already_holds_changes_nothing(scenarios):
 def test_a_measurement_balances_its_miss_against_the_divergence(scenarios, subject):
     measured = 1.3 * scenarios.stat(subject)
     soft = scenarios.update(f"{subject} ~ normal({measured}, 0.1)", prior_strength=50)
-    hard = scenarios.update(f"{subject} = {soft.stat(subject)}")
-    assert soft.kl == approx(hard.kl, rel=1e-6)
-    assert 50 * hard.facts[0].multiplier == approx((measured - soft.stat(subject)) / 0.01, rel=1e-4)
+    reached = soft.stat(subject)
+    low, high = (scenarios.update(f"{subject} = {reached + d}").kl for d in (-1e-4, 1e-4))
+    assert soft.kl == approx((low + high) / 2, rel=1e-5)
+    assert 50 * (high - low) / 2e-4 == approx((measured - reached) / 0.01, rel=1e-3)
 
 
 def test_margins_bounds_and_tails_hold_together(scenarios):

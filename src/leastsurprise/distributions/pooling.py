@@ -10,6 +10,7 @@ import numpy as np
 
 from leastsurprise.distributions.discrete import Discrete
 from leastsurprise.errors import Infeasible, InputError, listing, suggestion
+from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.compiler import measure
 from leastsurprise.facts.source import Table
 from leastsurprise.information import kl_divergence
@@ -97,12 +98,9 @@ class Blend:
     def logs(self, members: Sequence[Floats]) -> Floats:
         """The blend's logarithm, not normalised, from those of the opinions and the prior."""
         pairs = [(share, logs) for share, logs in zip(self.shares, members) if share]
-        blended: Floats
         if self.method == "log":
-            blended = np.sum([share * logs for share, logs in pairs], axis=0)
-        else:
-            blended = np.logaddexp.reduce([np.log(share) + logs for share, logs in pairs], axis=0)
-        return blended
+            return np.asarray(np.sum([share * logs for share, logs in pairs], axis=0))
+        return np.asarray(np.logaddexp.reduce([np.log(share) + logs for share, logs in pairs]))
 
     def disjoint(self) -> Infeasible:
         names = [name for name, share in zip(self.names, self.shares) if share]
@@ -180,19 +178,20 @@ def _priors(opinion: Discrete) -> Iterator[Discrete]:
 
 def _among(prior: Discrete, others: Sequence[Discrete]) -> bool:
     """Whether one of the others is this prior, or was made from the same rows and weights."""
-    own = prior._table.columns
+    return any(
+        np.array_equal(prior.weights, other.weights)
+        and _same_rows(prior._table.columns, other._table.columns)
+        for other in others
+    )
 
-    def same(other: Discrete) -> bool:
-        columns = other._table.columns
-        return np.array_equal(prior.weights, other.weights) and (
-            columns is own
-            or (
-                columns.names == own.names
-                and all(columns.series(name).equals(own.series(name)) for name in own.names)
-            )
-        )
 
-    return any(other is prior or same(other) for other in others)
+def _same_rows(a: Columns, b: Columns) -> bool:
+    if a is b:
+        return True
+    import polars as pl
+
+    pairs = ((pl.Series(a.series(name)), pl.Series(b.series(name))) for name in a.names)
+    return a.names == b.names and all(left.equals(right) for left, right in pairs)
 
 
 def _log_shares(table: Table) -> Floats:

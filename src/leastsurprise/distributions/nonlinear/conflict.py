@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from math import isnan
+from math import isnan, nan
 
 import numpy as np
 
@@ -101,17 +101,18 @@ def _finding(piece: Piece, ends: tuple[float, float], loose: bool) -> str:
     short = high < piece.limit.lower
     if not (short or low > piece.limit.upper):
         return ""
-    outer = [
-        limit.statistic.rewritten(
-            lambda node, at=end: constant(at) if node is piece.inner else None
-        )  # type: ignore[misc]
-        for end in ((high if short else low,) if loose else ends)
-    ]
-    if not all(node.is_constant and not isnan(node.leaf) for node in outer):
+    values = sorted(_outside(piece, end) for end in ((high if short else low,) if loose else ends))
+    if any(map(isnan, values)):
         return ""
-    values = sorted(node.leaf for node in outer)
     target = float(np.clip(values[0], limit.lower, limit.upper))
     if loose:
         side = "most" if values[0] < target else "least"
         return f"{show(limit.tree)} is at {side} {values[0]:.6g}."
     return between(show(limit.tree), values[0], values[1], target)
+
+
+def _outside(piece: Piece, value: float) -> float:
+    """The claim's statistic where the piece's has this value; NaN if that does not fix it."""
+    whole = piece.claim.limits[0].statistic
+    found = whole.rewritten(lambda node: constant(value) if node is piece.inner else None)
+    return float(found.leaf) if found.is_constant else nan

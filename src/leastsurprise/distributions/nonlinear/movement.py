@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,8 @@ class Movement:
             if x in used and x not in bound and abs(shift) > _MUCH
         )
         shown = sorted(shifts, key=lambda x: (x not in used, -abs(shifts[x])))[:_MOST_SHOWN]
-        cells = tuple((show(x), *rows[x][:2], shifts[x], *rows[x][2:]) for x in shown)
+        numbers = {show(x): (*rows[x][:2], shifts[x], *rows[x][2:]) for x in shown}
+        cells: Any = tuple((name, *row) for name, row in numbers.items())
         caption = "The variables in non-linear facts, then those whose means moved most."
         table = summary.Table(
             "What else moved", _COLUMNS, cells, caption * (len(shifts) > len(shown))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -57,10 +58,18 @@ class Program:
         self.seen = np.arange(features.width) if self.narrow else self.columns
         self.inner = self.columns if self.narrow else np.arange(len(terms))
 
+    @cached_property
+    def sizes(self) -> Floats:
+        """The root mean square of each feature under the prior; never zero."""
+        prior = self.rows.evaluate(Tilt(np.zeros(self.rows.width)), "diagonal")
+        assert prior.second is not None
+        return np.sqrt(np.abs(prior.second) + prior.means**2 + 1e-200)
+
     def on(self, features: Features, rows: Rows) -> "Program":
         """The same, with other features in the same places."""
         other = copy(self)
         other.features, other.rows = features, rows
+        vars(other).pop("sizes", None)
         return other
 
     def with_rows(self, extra: Constraints) -> Constraints:
@@ -74,8 +83,8 @@ class Program:
             from scipy import sparse
 
             matrix = sparse.vstack([linear.matrix, sparse.csr_array(block)], format="csr")
-        slack = np.append(
-            np.zeros(len(linear)) if linear.slack is None else linear.slack, extra.slack
+        slack = np.concatenate(
+            [np.zeros(len(k)) if k.slack is None else k.slack for k in (linear, extra)]
         )
         return Constraints(
             np.concatenate([linear.lower, extra.lower]),
@@ -238,7 +247,7 @@ class State:
     def violation(self, units: Floats) -> float:
         """The size of the misses that are not allowed."""
         scaled = self.misses * (self.program.slack == 0) / units
-        return float(scaled @ scaled) ** 0.5
+        return sqrt(scaled @ scaled)
 
     def residual(self, units: Floats) -> float:
         """How far the first-order conditions are from holding, in standard deviations."""
@@ -251,7 +260,7 @@ class State:
         size = max(1.0, float(np.abs(self.pulls) @ self.spreads))
         if self.glanced and len(program.linear):
             worst = max(worst, self._linear_miss())
-        return max(worst, 0.1 * abs(float(stray @ self.own_covariance @ stray)) ** 0.5 / size)
+        return max(worst, 0.1 * sqrt(abs(stray @ self.own_covariance @ stray)) / size)
 
     def _linear_miss(self) -> float:
         linear, means = self.program.linear, self.found.means

@@ -50,8 +50,8 @@ def reduce_claims(claims: Sequence[Claim], sign: Callable[[Affine], int]) -> lis
     while any([known.learn(piece.limit) for piece in learnt]):  # noqa: C419 (each must be learnt)
         learnt = []
         for place, piece in enumerate(pieces):
-            if not piece.limit.linear and (limit := known.linear_form(piece.limit)):
-                pieces[place] = replace(piece, limit=limit)
+            if not piece.limit.linear and (linear := known.linear_form(piece.limit)):
+                pieces[place] = replace(piece, limit=linear)
                 learnt.append(pieces[place])
     return [part for piece in pieces for part in _multiplied_out(piece, sign)]
 

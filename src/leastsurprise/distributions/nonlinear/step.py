@@ -76,11 +76,7 @@ class Step:
         if program.bounds or self.state.found.tilt.cuts or not program.narrow:
             return None
         multipliers = self.constraints.on_features(guess)
-        multipliers = multipliers if force is None else multipliers + force
-        # Huge multipliers mean an edge, where scores lose their precision and rows need exact zeros.
-        if not np.abs(multipliers) @ self.state.sizes < _STEEPEST:
-            return None
-        return program.at(multipliers, guess)
+        return program.at(multipliers if force is None else multipliers + force, guess)
 
     def take(self, far: bool) -> State:
         """Solve. From afar the model's multipliers can overshoot, so then they are checked."""
@@ -101,6 +97,11 @@ class Step:
             force[program.columns] = self._force()
             pushed = self._model.apply(self.state.covariance @ force[program.seen])
             guess[self._modelled] -= self._undoing @ pushed
+        # Where the weights have left a feature no variance, the model is no guide.
+        new = self.constraints.on_features(guess) + (0.0 if force is None else force)
+        steepness = np.abs([self.state.found.tilt.multipliers, new]) @ program.sizes
+        if not steepness[1] < _STEEPEST * (1 + steepness[0]):
+            return None, self._held
         return force, self.constraints.admissible(guess)
 
     @cached_property
@@ -138,7 +139,8 @@ class Step:
         units = unit * unit[:, None]
         matrix = self._curvature.matrix * units
         matrix.flat[:: len(unit) + 1] = 1.0
-        return np.linalg.inv(matrix) * units
+        inverse: Floats = np.linalg.inv(matrix) * units
+        return inverse
 
     def _freedom(self, cross: Floats, own: Floats) -> Floats:
         """The covariance that some variables keep while the binding constraints hold."""
