@@ -70,6 +70,8 @@ def test_ways_to_state_a_prior(run, arguments, expected):
         (["--prior", "beta(a, 2)"], 2, "where a number belongs"),
         (["--prior", "describe(2)"], 2, "no family"),
         (["--prior", "poisson(3)"], 2, "0..100"),
+        (["0..3", "--prior", "poisson_binom(0.3)"], 2, "no valid values"),
+        (["--prior", "0.5,0.5"], 2, "values of x are missing"),
         (["1..3", "--prior", "0.5,0.5"], 2, "3 values"),
         (["0,1", "--prior", "beta(0.5, 2)"], 2, "infinite at x = 0"),
         (["a,b", "--prior", "norm()"], 2, "labels"),

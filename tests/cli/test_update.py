@@ -33,8 +33,9 @@ def test_the_schools_get_the_weights_from_r_and_every_output(run):
 
 def test_options_come_from_a_file_and_the_command_line_wins(run):
     Path("week.toml").write_text(
-        f'fact = ["{API99}"]\nmargins = ["school_margins.csv"]\nweights = "pw"\n'
-        'ratio-bounds = [0.6, 1.7]\noutput = "other.csv"\n',
+        f'fact = ["{API99}"]\nmargins = ["school_margins.csv"]\nweights = "fpc"\n'
+        'ratio-bounds = [0.6, 1.7]\noutput = "other.csv"\n'
+        '[update]\nweights = "pw"\n[balance]\ntreatment = "awards"\n',
         encoding="utf-8-sig",
     )
     assert run("update", "schools.csv", "--options", "week.toml", "-o", "out.csv").status == 0
@@ -128,6 +129,7 @@ def test_a_file_can_be_weighted_in_place_and_again(run):
         (["--facts", "absent.txt"], 2, "absent.txt"),
         (["--options", "facts.svg"], 2, "facts.svg"),
         (["--options", "typo.toml"], 2, "wieghts"),
+        (["--facts", "facts.svg", "typo.toml"], 2, "typo.toml is a file"),
         (["--na", "999"], 2, "COLUMN=VALUE"),
         (["--sheet", "A"], 2, "no workbook"),
         (["--cap", "high"], 2, "--cap"),

@@ -90,6 +90,9 @@ def _from_options_file(app: App, commands: tuple[str, ...], arguments: ArgumentC
     path = Path(named[0])
     with explaining("read", path, tomllib.TOMLDecodeError):
         options = tomllib.loads(read_plain(path))
+    for command in commands:  # a table named for the command adds to what all commands share
+        if isinstance(own := options.get(command), dict):
+            options |= own
     Dict(options, source=str(path), use_commands_as_keys=False)(app, commands, arguments)
 
 

@@ -12,7 +12,7 @@ import leastsurprise as ls
 from leastsurprise.cli.evidence import Evidence
 from leastsurprise.cli.options import FACTS, Facts
 from leastsurprise.cli.results import Outputs
-from leastsurprise.cli.support import WHOLE_LINE, Interval, is_fact, parse_support
+from leastsurprise.cli.support import WHOLE_LINE, Interval, is_fact, is_family, parse_support
 from leastsurprise.facts.columns import Columns
 
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ def maxent(
         of the values, such as 0.2,0.8. By default, flat.
     """
     outputs.check(sources.files())
-    if prior and values and is_fact(values):
+    if prior is not None and values and is_fact(values):
         fact, values = [values, *(fact or [])], None
-    support = WHOLE_LINE if prior and values is None else parse_support(values or "")
+    support = WHOLE_LINE if values is None and is_family(prior) else parse_support(values or "")
     facts = sources.texts(fact)
     if isinstance(support, Interval):
         if outputs.output:
@@ -59,12 +59,12 @@ def maxent(
 
 def _density(interval: Interval, prior: str | None) -> "ls.Continuous":
     if prior is None:
-        return ls.Continuous(support=interval)
+        return ls.Continuous(support=tuple(interval))
     from leastsurprise.cli.priors import is_discrete, parse_prior
 
     if is_discrete(family := parse_prior(prior)):
         raise ls.InputError(f"--prior {prior} is of whole numbers. Give the values too, as 0..100.")
-    return ls.Continuous(family, interval)
+    return ls.Continuous(family, tuple(interval))
 
 
 def _outcomes(outcomes: Sequence[Any], prior: str | None) -> "ls.Discrete":

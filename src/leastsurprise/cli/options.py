@@ -1,5 +1,6 @@
 """Groups of options that commands share. Each field is a flag, and its docstring is its help."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -46,6 +47,11 @@ class Facts:
 
     def texts(self, typed: list[str] | None) -> list[str]:
         """Return the facts on the command line, then those in the files."""
+        for text in filter(os.path.isfile, typed or []):
+            raise InputError(
+                f"{text} is a file, but stands where a fact belongs. Put --margins or --facts "
+                "before each such file, and quotes around a glob."
+            )
         return [*(typed or []), *(fact for path in self.facts for fact in read_facts(path))]
 
     def files(self) -> list[Path]:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
+from leastsurprise.cli.support import is_family
 from leastsurprise.errors import InputError, suggestion
 from leastsurprise.facts.binding import Binder
 from leastsurprise.facts.columns import Columns
@@ -32,22 +34,22 @@ def parse_prior(text: str) -> Any:
     >>> float(parse_prior("beta(1, 3)").mean()), float(parse_prior("gamma(2, scale=1/4)").mean())
     (0.25, 0.5)
     """
-    node = parse(text.strip().removesuffix("()"))
+    node = parse(text.strip().removesuffix("()")) if is_family(text) else None
     if isinstance(node, Name):
         node = Op(node.name, (), call=True)
     if not (isinstance(node, Op) and node.call):
-        raise InputError(f'--prior takes a family and its numbers, as in "beta(2, 2)", not {text}.')
+        raise InputError(f'Here --prior takes a family, as in "beta(2, 2)", not {text!r}.')
     family = _family(node.op)
-    prior = family(**_parameters(family, node))
-    with np.errstate(all="ignore"):
-        if np.isnan(prior.support()).any():
-            raise InputError(f"--prior {text}: these are no valid values for {_signature(family)}.")
-    return prior
+    parameters = _parameters(family, node)
+    with np.errstate(all="ignore"), suppress(ValueError):  # raised by a family that takes arrays
+        if not np.isnan((prior := family(**parameters)).support()).any():
+            return prior
+    raise InputError(f"--prior {text}: these are no valid values for {_signature(family)}.")
 
 
 def prior_weights(text: str, outcomes: Sequence[Any]) -> Floats:
     """Return a weight for each outcome: a family's mass or density there, or those listed."""
-    if not text.lstrip()[:1].isalpha():
+    if not is_family(text):
         return _listed(text, len(outcomes))
     if isinstance(outcomes[0], str):
         raise InputError("The values of x are labels, so --prior takes a list such as 0.2,0.8.")

@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 
 ERRORS = Group("Standard errors (any of these makes --stat show them)", sort_key=4)
 
+_ORIGINS = {
+    "taylor": "Taylor linearisation",
+    "jackknife": "the jackknife",
+    "bootstrap": "the bootstrap",
+    "supplied": "the data's replicate weights",
+}
+
 
 @Parameter(name="*", group=ERRORS)
 @dataclass(frozen=True)
@@ -97,9 +104,10 @@ class Sampling:
         options = self._options() | given({"level": self.level})
         found = [ls.estimate(result, text, **options) for text in report.summary.stats]
         errors = {each.text: (each.se, *each.interval) for each in found}
+        origin = _ORIGINS["supplied" if self.replicate_weights else self._method or "taylor"]
         notes = (
-            f"Standard errors are by the {self._method or self._default} method. Intervals are at "
-            f"{100 * each.level:g}%, on {each.degrees_of_freedom:,g} degrees of freedom."
+            f"Standard errors are from {origin}. Intervals are at {100 * each.level:g}%, on "
+            f"{each.degrees_of_freedom:,.10g} degrees of freedom."
             for each in found[:1]
         )
         return report.with_stats(report.summary.stats, errors).with_notes(*notes)
@@ -115,7 +123,7 @@ class Sampling:
             ("First", "Last", "Scale"),
             tuple((span[0], span[-1], scale) for span, scale in spans),
             "A statistic's variance is Σ scale·(replicate's value − value)², on "
-            f"{found.degrees_of_freedom:,g} degrees of freedom.",
+            f"{found.degrees_of_freedom:,.10g} degrees of freedom.",
         )
         return dict(zip(names, found.weights.T)), table
 
@@ -124,10 +132,6 @@ class Sampling:
         """The exported replicates are the ones behind the errors that are shown."""
         drawn = self.export_replicates and not self.replicate_weights
         return self.method or ("bootstrap" if drawn else None)
-
-    @property
-    def _default(self) -> str:
-        return "replicate" if self.replicate_weights else "taylor"
 
     def _options(self) -> dict[str, Any]:
         draws = given({"replicates": self.replicates}) | {"seed": self.seed or 0}

@@ -33,6 +33,11 @@ def is_fact(text: str) -> bool:
     return bool(re.search(r"\w\s*\(", text) and re.search("[=~≤≥]", text))
 
 
+def is_family(prior: str | None) -> bool:
+    """Tell a prior such as beta(2, 2), which has values of its own, from a list of weights."""
+    return prior is not None and prior.lstrip()[:1].isalpha()
+
+
 def parse_support(text: str) -> Sequence[float] | Sequence[str] | Interval:
     """Return the outcomes or the interval that the text names.
 

@@ -2,6 +2,7 @@
 
 # ruff: noqa: B008  (a group of options is frozen, and cyclopts needs it to have a default)
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -74,9 +75,10 @@ def update(
         tabulating,
         outputs,
     )
-    if streaming.chosen(data, file, outputs, job.flags_for_whole_data()):
-        return job.streamed(data, streaming)
-    return job.loaded(data)
+    with job.reference.owning_targets() if job.reference else nullcontext():
+        if streaming.chosen(data, file, outputs, job.flags_for_whole_data()):
+            return job.streamed(data, streaming)
+        return job.loaded(data)
 
 
 def _with_sheet_placed(data: Path, targets: Targets, file: DataFile) -> tuple[Targets, DataFile]:

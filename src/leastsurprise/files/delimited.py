@@ -90,10 +90,16 @@ def _delimiter(sample: str, path: Path, reading: Reading) -> str:
         if len(given.encode()) != 1 or given in '"\r\n':
             raise InputError(f"{option} takes one character or 'tab', not {given!r}.")
         return given
-    from clevercsv import Detector
+    from clevercsv import Detector, Error
 
     whole_lines = sample[: sample.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
-    found = Detector().detect(whole_lines, delimiters=_DELIMITERS)
+    try:
+        found = Detector().detect(whole_lines, delimiters=_DELIMITERS)
+    except Error as error:
+        raise InputError(
+            f"{path} does not look like text: {error}. If it is, say how to read it with "
+            f"{reading.option('encoding')} or {option}"
+        ) from error
     if found is None:
         raise InputError(f"Cannot tell what separates the cells of {path}. Say so with {option}")
     return str(found.delimiter or ",")  # one column has no delimiter

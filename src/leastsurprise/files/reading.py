@@ -41,7 +41,8 @@ class Reading:
         """Spell an option as this caller would type it."""
         if self.flag_prefix is None:
             return f"{name}="
-        return self.flag_prefix + name.replace("_", "-")
+        prefix = "--" if name == "na" else self.flag_prefix  # one --na serves every file
+        return prefix + name.replace("_", "-")
 
 
 @contextmanager

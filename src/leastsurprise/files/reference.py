@@ -1,7 +1,8 @@
 """A reference sample, whose shares and statistics become the facts for another file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
@@ -74,6 +75,19 @@ class Reference:
         origin = f"the {sample.frame.height:,} rows of {self.table.path.name}"
         origin += f", weighted by {weights}" if weights else ""
         return facts, (*sample.notes, f"The targets for {', '.join(matched)} are from {origin}.")
+
+    @contextmanager
+    def owning_targets(self) -> Iterator[None]:
+        """Say where a margin's levels came from, since the user never wrote them down."""
+        try:
+            yield
+        except InputError as error:
+            if "The margin for" not in str(error):
+                raise
+            raise InputError(
+                f"{error}\nWith --like, a column needs the same levels in the data as in "
+                f"{self.table.path}. Recode it, or choose others with --like-columns."
+            ) from error
 
     def _weights(self, prior_weights: str | None) -> str | None:
         """Passing over a reference's weights gives wrong targets, and so does guessing them."""
