@@ -25,6 +25,7 @@ def people():
             "region": np.sort(rng.choice(["East", "North", "South", "West"], ROWS)),
             "sex": rng.choice(["F", "M", "Unsaid"], ROWS, p=[0.55, 0.4, 0.05]),
             "school": ["Degree"] * 700 + rng.choice(["Degree", "HS", "Some"], ROWS - 700).tolist(),
+            "size": pl.Series(["S", "M", "L"] * (ROWS // 3), dtype=pl.Enum(["S", "M", "L"])),
             "age": rng.integers(18, 90, ROWS),
             "income": rng.lognormal(10, 0.6, ROWS),
             "gain": rng.normal(size=ROWS),

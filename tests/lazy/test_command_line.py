@@ -37,6 +37,7 @@ def export(people, folder):
     """A European export: a title, codes with zeros, and cells whose type only shows late."""
     row = pl.int_range(pl.len())
     cells = people.drop("score").with_columns(
+        school=pl.when(row == 2500).then(pl.col("school") + " ").otherwise("school"),
         id=row.cast(pl.String).str.zfill(5),
         note=pl.when(row % 7 == 0).then(pl.lit('two\n"lines"; é')),
         grade=pl.when(row < 2900).then((row % 3).cast(pl.String)).otherwise(pl.lit("DK")),

@@ -102,9 +102,10 @@ def test_the_report(results):
         assert getattr(found, name) == pytest.approx(getattr(expected, name), rel=1e-7)
 
 
-@pytest.mark.parametrize("variable", ["income", "vote", "voted"])
+@pytest.mark.parametrize("variable", ["income", "vote", "voted", "size"])
 def test_profiles(results, variable):
     (want,), (got,) = (each._summary(variable).profiles for each in results)
+    assert list(got.positions) == list(want.positions)
     assert_allclose([got.before, got.after], [want.before, want.after], rtol=1e-6)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,7 +12,6 @@ from leastsurprise.distributions.lazy.partitions import Piece
 from leastsurprise.facts.columns import Columns
 from leastsurprise.files.values import unread
 
-Types = dict[str, pl.DataType]
 Convert = Callable[[pl.Series], pl.Series]
 
 
@@ -52,28 +51,41 @@ def _in_pandas(cells: Any, read: Reader) -> Any:
     return column.set_axis(cells.index)
 
 
-def settled_types(cells: Any, names: Sequence[str], convert: Convert) -> Types:
-    """Find in one pass the type that fits every batch of each text column."""
+def settled_types(cells: Any, names: Sequence[str], convert: Convert) -> dict[str, pl.DataType]:
+    """Find in one pass the type that fits every batch, for the columns that converting changes."""
     if not names:
         return {}
-    look = partial(_batch_types, convert)
-    found = partitions_of(cells).fold(names, look, _common_types, "Finding the columns' types")
-    return {name: pl.String() if dtype == pl.Null else dtype for name, dtype in found.items()}
+    look = partial(_findings, convert)
+    found = partitions_of(cells).fold(names, look, _together, "Finding the columns' types")
+    return {name: dtype or pl.String() for name, (dtype, changed) in found.items() if changed}
 
 
-def _batch_types(convert: Convert, piece: Piece) -> Types:
-    columns, types = Columns(piece.frame), {}
+class _Finding(NamedTuple):
+    dtype: pl.DataType | None  # None while no cell has a value
+    changed: bool
+
+    def merged(self, other: "_Finding") -> "_Finding":
+        first, second = self.dtype or other.dtype, other.dtype or self.dtype
+        if first and second and first != second:
+            first = pl.Float64() if first.is_numeric() and second.is_numeric() else pl.String()
+        return _Finding(first, self.changed or other.changed)
+
+
+def _findings(convert: Convert, piece: Piece) -> dict[str, _Finding]:
+    columns, found = Columns(piece.frame), {}
     for name in columns.names:
-        column = convert(columns.series(name).alias(name))
-        empty = column.dtype == pl.String and not len(unread(column, column.clear(len(column))))
-        types[name] = pl.Null() if empty else column.dtype
-    return types
+        cells = columns.series(name).alias(name)
+        column = convert(cells)
+        empty = column.dtype == pl.String and _is_empty(column.head(1)) and _is_empty(column)
+        changed = not column.equals(cells, check_dtypes=True)
+        found[name] = _Finding(None if empty else column.dtype, changed)
+    return found
 
 
-def _common_types(a: Types, b: Types) -> Types:
-    def common(first: pl.DataType, second: pl.DataType) -> pl.DataType:
-        if pl.Null in (first, second) or first == second:
-            return second if first == pl.Null else first
-        return pl.Float64() if first.is_numeric() and second.is_numeric() else pl.String()
+def _is_empty(text: pl.Series) -> bool:
+    """Tell whether every cell says that it has no value."""
+    return not len(unread(text, text.clear(len(text))))
 
-    return {name: common(a[name], b[name]) for name in a}
+
+def _together(a: dict[str, _Finding], b: dict[str, _Finding]) -> dict[str, _Finding]:
+    return {name: a[name].merged(b[name]) for name in a}

@@ -160,7 +160,7 @@ class Stream:
 
     def _meaning(self, loose: bool, cells: pl.Series) -> pl.Series:
         """Some cells of a column as facts read them; as labels unless they are `loose`."""
-        if self.head.loose and not loose and not trimmed(labels := cells.unique()).equals(labels):
+        if self.head.loose and not loose:
             cells = trimmed(cells)
         table = replace(self.head, cells=cells.to_frame(), loose=loose)
         na = {cells.name: self.used[cells.name]}

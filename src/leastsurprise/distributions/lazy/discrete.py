@@ -174,10 +174,14 @@ class LazyDiscrete(Discrete):
         else:
             used = names_in(*(power.expression for term in terms for power in term.powers))
             names = [n for n in used if rows.head.kind(n) == "number" or rows.knows_labels(n)]
-        return {
-            name: None if rows.head.kind(name) == "number" else rows.labels(name)
-            for name in names[:_MOST_PROFILES]
-        }
+        return {name: self._bars(name) for name in names[:_MOST_PROFILES]}
+
+    def _bars(self, name: str) -> Sequence[Any] | None:
+        """The labels of a variable's profile; None for one of numbers."""
+        head = self._rows.head
+        if head.kind(name) != "number":
+            return self._rows.labels(name)
+        return (False, True) if head.array(name).dtype == bool else None
 
     def _summary(self, variable: str | None = None) -> Summary:
         fit, prior, variables = self._fit, self._prior or self._rows, self._variables(variable)

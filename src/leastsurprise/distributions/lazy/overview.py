@@ -6,6 +6,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from leastsurprise.distributions import describe
 from leastsurprise.distributions.lazy.buckets import Buckets, keys_of
@@ -71,7 +72,10 @@ class Overview(NamedTuple):
     def profile(self, name: str, labels: Sequence[Any] | None, totals: Sequence[float]) -> Profile:
         """A variable before and after, given what the weights sum to at each time."""
         found = self.variables[name]
-        values = found.values if labels is None else [labels[key] for key in found.keys]
+        values: Any = found.values
+        if labels is not None:
+            texts = list(map(str, labels))
+            values = pl.Series(texts, dtype=pl.Enum(texts)).gather(found.keys)
         before, after = (sums / total for sums, total in zip(found.sums, totals))
         return describe.profiles(Columns({name: values}), before, after, None, name)[0]
 

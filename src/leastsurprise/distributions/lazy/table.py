@@ -9,6 +9,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from leastsurprise.distributions.fit import Fit
 from leastsurprise.distributions.lazy.partitions import Merge, Partitions, Piece, Result
@@ -126,6 +127,9 @@ class LazyTable:
                 f"The column {name!r} has more than {MOST_LABELS:,} different values, which is too "
                 "many to use as labels in a lazy frame. Derive a coarser column from it first."
             )
+        declared = getattr(self.head.series(name).dtype, "categories", None)  # an Enum's order
+        if isinstance(declared, pl.Series):
+            return [label for label in declared if label in labels]
         return sorted(labels)
 
 
