@@ -119,7 +119,6 @@ def test_a_labelled_reference_matches_labels_or_bare_codes(run, cells):
         ("age\n" + "\n".join(map(str, range(99))), [], "--like-columns"),
         ("sex\nF\nMale\n", [], "same levels in the data as in ref.csv"),
         ("sex,w\nF,1\nM,?\n", ["--like-weights", "w"], "missing with --na,"),
-        ("sex,town\nF,a\0\nM,b;c\n", [], "does not look like text"),
         ("gender\nF\n", [], "has none of them"),
         ("sex\nF\nM\n", ["--like-columns", "town"], "ref.csv: There is no column named 'town'"),
         ("sex;w\nF;1.200\nM;800\n", ["--like-weights", "w"], "--like-decimal"),

@@ -209,3 +209,7 @@ def test_a_facts_file(saved):
     assert facts == ["mean(age) = 47", "P(`q#1` = 'é#2') = 5%"]
     with pytest.raises(ls.InputError, match="no facts"):
         read_facts(saved("# nothing\n", "facts.txt"))
+
+
+def test_a_stray_nul_does_not_hide_the_delimiter(saved):
+    assert ls.read(saved("a;b\nx\0;1\ny, z;2\n")).rows() == [("x\0", 1), ("y, z", 2)]

@@ -93,13 +93,8 @@ def _delimiter(sample: str, path: Path, reading: Reading) -> str:
     from clevercsv import Detector, Error
 
     whole_lines = sample[: sample.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
-    try:
-        found = Detector().detect(whole_lines, delimiters=_DELIMITERS)
-    except Error as error:
-        raise InputError(
-            f"{path} does not look like text: {error}. If it is, say how to read it with "
-            f"{reading.option('encoding')} or {option}"
-        ) from error
+    with explaining("read", path, Error):
+        found = Detector().detect(whole_lines.replace("\0", ""), delimiters=_DELIMITERS)
     if found is None:
         raise InputError(f"Cannot tell what separates the cells of {path}. Say so with {option}")
     return str(found.delimiter or ",")  # one column has no delimiter
