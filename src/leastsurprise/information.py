@@ -55,11 +55,13 @@ def kl_divergence(q: Any, p: Any, base: float = math.e) -> float:
 def as_numbers(values: Any, name: str) -> NDArray[Any]:
     """View the values as an array of real numbers, of whatever precision they have."""
     try:
+        if isinstance(values, np.ndarray) and hasattr(values, "filled"):  # a masked array
+            values = values.astype(np.float64).filled(np.nan)  # type: ignore[attr-defined]
         array = np.asarray(values)
         return (
             array if array.dtype.kind in "fiub" else array.astype(np.float64, casting=_cast(array))
         )
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of real numbers ({error}).") from None
 
 
@@ -94,6 +96,6 @@ def _shares(values: Any, name: str) -> NDArray[np.float64]:
 
 
 def _log_of(base: float) -> float:
-    if not (0 < base < math.inf and base != 1):
-        raise InputError(f"base must be positive and not 1, such as 2 or e, but it is {base}.")
+    if not (isinstance(base, int | float | np.number) and 0 < base < math.inf and base != 1):
+        raise InputError(f"base must be positive and not 1, such as 2 or e, not {base!r}.")
     return math.log(base)

@@ -73,3 +73,15 @@ def test_a_thin_level_gets_a_merger_suggested():
     frame = {"age": ["young"] * 2 + ["middle"] * 60 + ["old"] * 38}
     with pytest.raises(ls.Infeasible, match='"young;middle"'):
         ls.rake(frame, {"age": {"young": 20, "middle": 50, "old": 30}}, cap=3)
+
+
+def test_bands_and_mergers_may_differ_within_a_joint_margin():
+    bands = {("No", "..29"): 1, ("No", "30.."): 2, ("Yes", "..64"): 4, ("Yes", "65.."): 3}
+    fit = ls.rake(POLL, {("voted", "age"): bands})
+    assert fit.weights == approx([1, 1, 1, 1, 2, 1, 1.5, 1.5])
+    merged = {("No", "F;M"): 4, ("Yes", "F"): 2, ("Yes", "M;Refused"): 2}
+    assert ls.rake(POLL, {("voted", "sex"): merged}).weights == approx(
+        [2, 0.5, 1, 0.5, 2, 0.5, 0.5, 1]
+    )
+    with pytest.raises(ls.InputError, match="overlap"):
+        ls.rake(POLL, {("voted", "age"): bands | {("No", "29..30"): 1}})

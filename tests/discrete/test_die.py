@@ -148,3 +148,9 @@ def test_an_answer_far_narrower_than_the_prior_is_met_on_its_own_scale():
 def test_an_outcome_that_the_prior_all_but_ruled_out(weight):
     fit = ls.Discrete([0, 1], weights=[1, weight]).update("P(x = 1) = 0.5")
     assert fit.multipliers["P(x = 1) = 0.5"] == approx(-math.log(weight))
+
+
+@pytest.mark.parametrize("target", [6.000001, 1e7, 1e308])
+def test_the_range_is_stated_however_far_the_target(target):
+    with pytest.raises(ls.Infeasible, match=r"between 1 and 6\.\n"):
+        DIE.update(f"mean(x) = {target}")

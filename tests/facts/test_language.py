@@ -86,7 +86,7 @@ def test_statistics(text, value):
         ("mean(age) != 40", "'<=' or '>='"),
         ("30 <= mean(age) >= 40", "one operator"),
         ("50 <= mean(age) <= 40", "wrong way round"),
-        ("mean(age) = prior(mean(age)) + 10%", "1.1 * mean(age)"),
+        ("mean(age) = prior(mean(age)) + 10%", "1.1 * prior(mean(age))"),
         ("P(age < 25 | age > 99) = 0.5", "write 'or'"),
         ("P(urban) = 40", "40%"),
         ("mean(aeg) = 40", "Did you mean 'age'"),

@@ -1,5 +1,6 @@
 """Turn the solver's proof that facts conflict into a message in the user's words."""
 
+import re
 from collections.abc import Iterator, Mapping
 from math import isnan
 
@@ -18,6 +19,11 @@ from leastsurprise.solver.rows import Rows
 from leastsurprise.solver.tilt import Bounds
 
 _THIN = 0.01  # a level with less than this share of the prior is worth merging
+
+_POPULATION = (
+    "\nCounts and totals depend on the population's size. Unless counts that cover every row fix "
+    "it, that is the prior weights' sum, or the number of rows; set it with population=."
+)
 
 # A statistic whose range might show the conflict: its name, itself, and its limits.
 Probe = tuple[str, Ratio, float, float]
@@ -42,7 +48,9 @@ def explain(
     if not facts:
         remedy = "Within them the weights cannot sum to the population. Widen one."
         return infeasible(conflict.members, conflict.members[0], "", remedy)
-    culprit = next((member for member in facts if isinstance(sources[member], Claim)), facts[-1])
+    claims = {m: claim for m in facts if isinstance(claim := sources[m], Claim)}
+    # A conditional fact's range is the telling one, as its condition may be what is lost.
+    culprit = max(claims, key=lambda m: _is_conditional(claims[m]), default=facts[-1])
     source = sources[culprit]
     remedy = 'Loosen one to a range, or state it as a measurement with "~ normal(...)".'
     if isinstance(source, Quota):
@@ -54,12 +62,18 @@ def explain(
         remedy = f"Widen the bounds, or {remedy[0].lower()}{remedy[1:]}"
     elif len(facts) == 1:
         remedy = "Check the number and its units."
+    if any(re.search(r"\b(count|total)\s*\(", claim.text) for claim in claims.values()):
+        remedy += _POPULATION
     margins = [
         (s, conflict.proof[m.constraints]) for m in facts if isinstance(s := sources[m], Quota)
     ]
     bounded = len(facts) < len(conflict.members)
     remedy += "".join(_merge_hint(demands, *margin, bounded) for margin in margins[:3])
     return infeasible(conflict.members, culprit, _finding(conflict, culprit, probes), remedy)
+
+
+def _is_conditional(claim: Claim) -> bool:
+    return any(not term.powers for limit in claim.limits for term in limit.statistic.terms)
 
 
 def _spans(demands: Demands) -> list[Ints]:

@@ -1,5 +1,7 @@
 """Check a row-by-row expression against the data, and give its names the data's spelling."""
 
+from typing import Any
+
 import numpy as np
 
 from leastsurprise.errors import InputError, listing, suggestion
@@ -99,11 +101,16 @@ class Binder:
         if isinstance(right, Name) and kind == self.columns.kind(right.name) == "time":
             return Op(op, (Name(name), right))
         if kind == "time":
-            return Op(op, (Name(name), _moment(right)))
+            return Op(
+                op,
+                (
+                    Name(name),
+                    _moment(right, getattr(self.columns.series(name).dtype, "time_zone", None)),
+                ),
+            )
         if kind == "number" and not isinstance(right, Text):
-            if isinstance(right, Number) and self.columns.array(name).dtype == np.float32:
-                with np.errstate(over="ignore"):
-                    right = Number(float(np.float32(right.value)))
+            if isinstance(right, Number):
+                right = _as_stored(right, self.columns.array(name).dtype)
             return Op(op, (Name(name), self.number(right)))
         if op not in ("=", "!=") or not isinstance(right, Name | Number | Text):
             raise InputError(
@@ -146,11 +153,24 @@ class Binder:
         return Member(name, tuple(values[index] for index in found))
 
 
-def _moment(node: Node) -> Number:
-    from datetime import datetime
+def _moment(node: Node, zone: str | None) -> Number:
+    """A time as `Columns.numbers` gives it. Without an offset, it is in the column's zone."""
+    from datetime import UTC, datetime
+    from zoneinfo import ZoneInfo
 
     try:
         moment = datetime.fromisoformat(node.value if isinstance(node, Text) else "")
     except ValueError:
         raise InputError(f"{show(node)} is not a date. Write it in quotes: '2020-01-31'.") from None
-    return Number(float(np.datetime64(moment.replace(tzinfo=None), "us").astype(np.int64)))
+    if moment.tzinfo and not zone:
+        raise InputError(f"{show(node)} has a time zone, but the column has none.")
+    moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone or "UTC"))
+    return Number(float(round((moment - datetime.fromtimestamp(0, UTC)).total_seconds() * 1e6)))
+
+
+def _as_stored(number: Number, column: np.dtype[Any]) -> Number:
+    """Round a number as the column's values were, so that a single-precision 0.1 equals 0.1."""
+    if column.kind in "iu" and 2**53 <= abs(number.value) < 2**64:
+        raise InputError(f"{number.value:.0f} is too long to compare exactly. Put it in quotes.")
+    with np.errstate(over="ignore"):
+        return Number(float(column.type(number.value))) if column.kind == "f" else number

@@ -4,7 +4,7 @@ Numeric arrays need only NumPy. Everything else goes through Polars, one column 
 """
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,11 +12,12 @@ import numpy as np
 
 from leastsurprise.errors import InputError, listing, suggestion
 from leastsurprise.facts.encoding import encode
-from leastsurprise.facts.labels import Spellings
+from leastsurprise.facts.labels import Spellings, is_missing
 from leastsurprise.solver.blocks import Flags, Floats, Ints
 from leastsurprise.solver.threads import parallel_map
 
 _MANY_ROWS = 50_000
+_LONGEST_RANGE = 100_000_000
 
 Kind = Literal["number", "text", "time"]
 ValueLabels = Mapping[str, Mapping[Any, str]]
@@ -110,14 +111,12 @@ class Columns:
         return np.asarray(column.to_numpy())
 
     def numbers(self, name: str) -> Floats:
-        """A column of numbers, or of times as microseconds on the local clock."""
+        """A column of numbers, or of times as microseconds since 1970."""
         if self.kind(name) == "time":
             import polars as pl
 
             column = self.series(name)
-            if column.dtype == pl.Datetime:
-                column = column.dt.replace_time_zone(None)
-            return np.asarray(column.cast(pl.Datetime("us")).dt.epoch("us").cast(float).to_numpy())
+            return np.asarray(column.dt.epoch("us").cast(pl.Float64).to_numpy())
         if self.kind(name) == "text":
             examples = listing(self.factor(name).values, 3)
             raise InputError(f"The column {name!r} holds text ({examples}), not numbers.")
@@ -163,9 +162,9 @@ class Columns:
 def _variables(data: Any) -> tuple[Any, dict[str, Any]]:
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "get_columns"):
-        return data, {column.name: column for column in data.get_columns()}
+        return data.clone(), {column.name: column for column in data.get_columns()}
     if isinstance(data, Mapping):
-        return None, {str(name): _sequence(column, name) for name, column in data.items()}
+        return None, _by_name((name, _sequence(column, name)) for name, column in data.items())
     if hasattr(data, "columns"):
         import narwhals as nw
 
@@ -173,8 +172,19 @@ def _variables(data: Any) -> tuple[Any, dict[str, Any]]:
             frame = nw.from_native(data, eager_only=True)
         except (TypeError, ValueError) as error:
             raise InputError(f"This table cannot be used: {error}") from None
-        return data, {str(column.name): column for column in frame.iter_columns()}
+        # A shallow copy keeps the rows in this order if the caller sorts theirs in place.
+        kept = data.copy(deep=False) if library == "pandas" else data
+        return kept, _by_name((column.name, column) for column in frame.iter_columns())
     return None, {"x": _sequence(data, "The outcomes")}
+
+
+def _by_name(columns: Iterable[tuple[object, Any]]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, column in columns:
+        if str(name) in named:
+            raise InputError(f"Two columns are named {str(name)!r}. Rename one.")
+        named[str(name)] = column
+    return named
 
 
 def _sequence(values: Any, name: object) -> Any:
@@ -184,6 +194,8 @@ def _sequence(values: Any, name: object) -> Any:
             f"{type(values).__name__}. To open a file, use read(path)."
         )
     if isinstance(values, range):
+        if values[_LONGEST_RANGE:]:
+            raise InputError(f"A range may have at most {_LONGEST_RANGE:,} outcomes.")
         return np.arange(values.start, values.stop, values.step)
     if isinstance(values, np.ma.MaskedArray):
         values = values.tolist()
@@ -208,10 +220,14 @@ def _converted(column: Any, name: str) -> Any:
 
     try:
         series = column if isinstance(column, pl.Series) else _series(column)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"The column {name!r} cannot be read: {error}") from None
-    if series.dtype.is_nested() or series.dtype.is_object():
-        raise InputError(f"The column {name!r} holds {series.dtype}, not numbers or labels.")
+    if series.dtype in (pl.Int128, pl.UInt128):
+        series = series.cast(pl.Float64)
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+        raise InputError(
+            f"The column {name!r} holds {series.dtype}. Convert it to numbers, dates or text."
+        )
     return series.alias("") if series.name.startswith("^") else series  # else read as a pattern
 
 
@@ -220,6 +236,8 @@ def _series(column: Any) -> Any:
 
     if isinstance(column, np.ndarray) and column.dtype.kind in "OU":
         column = column.tolist()
+    if isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = column.astype("datetime64[us]")
     if hasattr(column, "factorize") and not _is_plain_to_polars(column.dtype):
         # pandas' objects and categories: convert each distinct value once.
         codes, distinct = column.factorize()
@@ -234,13 +252,13 @@ def _series(column: Any) -> Any:
 
 
 def _is_plain_to_polars(dtype: Any) -> bool:
-    return bool(dtype.kind in "Mm" or getattr(dtype, "storage", None) == "pyarrow")
+    return bool(dtype.kind in "Mmf" or getattr(dtype, "storage", None) == "pyarrow")
 
 
 def _plain(value: object) -> object:
     """None for each library's way of saying "missing", and text for unknown objects."""
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+    if is_missing(value):
         return None
     return value if isinstance(value, str | int | float) else str(value)

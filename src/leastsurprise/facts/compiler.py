@@ -172,7 +172,8 @@ def _check_percentages(node: Op) -> None:
     parts = (part for part in walk(node) if isinstance(part, Op) and part.call) if percents else ()
     if other := next((part for part in parts if part.op in WORDS and part.op != "P"), None):
         share = percents[0].value
+        whole = next(arg for arg in node.args if other in walk(arg))
         raise InputError(
             f"In {show(node)}, {show(percents[0])} could be relative or absolute. Write "
-            f"{1 + share:.12g} * {show(other)} for the first, or add {share:.12g} for the second."
+            f"{1 + share:.12g} * {show(whole)} for the first, or add {share:.12g} for the second."
         )

@@ -46,13 +46,11 @@ def _by_hash(column: Any, labels: list[Any]) -> tuple[Ints, bool] | None:
     if len(wanted) > 600 or (shift := next(distinct, None)) is None:
         return None
     slots = wanted >> shift & mask
-    label_in, hash_in = (
-        np.zeros(mask + 1, np.min_scalar_type(len(labels))),
-        np.full(mask + 1, wanted[0]),
-    )
+    label_in: Ints = np.zeros(mask + 1, np.min_scalar_type(len(labels)))
+    hash_in = np.full(mask + 1, wanted[0])
     label_in[slots], hash_in[slots] = np.arange(len(wanted)), wanted
     hashes = column.hash().to_numpy().view(np.int64)
-    codes = np.empty(len(hashes), label_in.dtype)
+    codes: Ints = np.empty(len(hashes), label_in.dtype)
     for start in range(0, len(hashes), _SLICE):
         part = hashes[start : start + _SLICE]
         slots = part >> shift & mask if shift else part & mask

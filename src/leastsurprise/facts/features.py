@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from leastsurprise.facts.coder import Coder
 from leastsurprise.facts.columns import Columns, Factor
-from leastsurprise.facts.levels import Coder, TextLevels
+from leastsurprise.facts.levels import TextLevels
 from leastsurprise.facts.terms import Reading, Term, refuse
 from leastsurprise.facts.tree import Member, Op
 from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats, Ints, Sparse

@@ -1,6 +1,7 @@
 """Match a label or a column's name, as a person typed it, to the data's spelling."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from decimal import Decimal
@@ -14,12 +15,12 @@ from leastsurprise.errors import InputError, listing
 
 def fold(label: object) -> Hashable:
     """A key that ignores case, surrounding space, Unicode form, and 1 against 1.0 against "1"."""
-    if label is None:
+    if is_missing(label):
         return None
     if isinstance(label, np.generic):
         label = label.item()
     if isinstance(label, Real | Decimal):
-        return None if label != label else label if isinstance(label, int) else float(label)
+        return label if isinstance(label, int) else float(label)
     text = unicodedata.normalize("NFKC", str(label)).strip().casefold()
     if text in ("true", "false"):
         return int(text == "true")
@@ -27,10 +28,22 @@ def fold(label: object) -> Hashable:
         try:
             number = float(text)
         except ValueError:
-            return text
+            return _without_idle_time(text)
         if math.isfinite(number):
             return int(text) if text.isdecimal() else number
     return text
+
+
+def is_missing(value: object) -> bool:
+    """Whether this is some library's way of saying "missing"."""
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or bool(value != value)
+
+
+def _without_idle_time(text: str) -> str:
+    """Spell a date and time one way, dropping a time of midnight and zero fractions."""
+    if not re.match(r"\d{4}-\d\d-\d\d[ t]\d\d:", text):
+        return text
+    return re.sub(r"\.0+(?!\d)", "", f"{text[:10]} {text[11:]}").removesuffix(" 00:00:00")
 
 
 class Spellings:

@@ -1,6 +1,7 @@
 """`Margins`: the population's share of each level of some columns."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,7 @@ class Margin:
     targets: Floats
     given: str | None
     joint: bool
+    percent: bool = False  # the targets were written with "%"
 
     @property
     def title(self) -> str:
@@ -71,11 +73,13 @@ class Margins:
         """
         data = Columns(frame)
         prior = prior_weights(data, weights)
-        columns = [columns] if isinstance(columns, str) else columns
+        columns = [columns] if isinstance(columns, str | int) else columns
         return cls({key: _shares(data, key, prior) for key in columns})
 
     def __add__(self, other: "Margins") -> "Margins":
         """Both sets of margins, which may put one column under several conditions."""
+        if not isinstance(other, Margins):
+            return NotImplemented
         both = Margins({})
         both.margins = self.margins + other.margins
         return both
@@ -98,16 +102,23 @@ class Margins:
         return list(dict.fromkeys(names))
 
     def __repr__(self) -> str:
-        return f"Margins({self.targets!r})"
+        titles = (m.title + (f" | {m.given}" if m.given else "") for m in self.margins)
+        return f"<Margins: {', '.join(titles)}>"
 
 
 def prior_weights(columns: Columns, weights: Any) -> Floats | None:
     """Read the `weights=` argument: None, a column's name or an array."""
     if not columns.height:
         raise InputError("The data has no rows.")
-    if isinstance(weights, str):
+    if isinstance(weights, str | int):
         name = columns.resolve(weights)
         return as_weights(columns.numbers(name), f"The column of weights {name!r}")
+    index, own = (getattr(each, "index", None) for each in (columns.frame, weights))
+    if index is not None and hasattr(own, "equals") and not index.equals(own):
+        raise InputError(
+            "The weights' index differs from the frame's. Pass weights.reindex(frame.index) to "
+            "match them by label, or weights.to_numpy() to match them by position."
+        )
     return None if weights is None else as_weights(weights, "weights", columns.height)
 
 
@@ -118,11 +129,15 @@ def _margin(key: Any, levels: Any, given: str | None) -> Margin:
     labels, targets = zip(*levels.items())
     if joint and not all(isinstance(cell, tuple) and len(cell) == len(key) for cell in labels):
         raise InputError(f"Each level of the joint margin {key!r} must be a tuple of {len(key)}.")
+    if len(set(labels)) < len(labels):
+        repeated = next(label for label, count in Counter(labels).items() if count > 1)
+        raise InputError(f"The margin for {key!r} has the level {repeated!r} twice.")
+    percent = any(isinstance(target, str) and "%" in target for target in targets)
     numbers = [
         target if type(target) is float and 0 <= target < math.inf else _target(key, label, target)
         for label, target in zip(labels, targets)
     ]
-    return Margin(key if joint else (key,), labels, np.array(numbers), given, joint)
+    return Margin(key if joint else (key,), labels, np.array(numbers), given, joint, percent)
 
 
 def _target(key: Any, level: Any, target: Any) -> float:
@@ -130,7 +145,7 @@ def _target(key: Any, level: Any, target: Any) -> float:
     if number == KEEP:
         return math.nan
     if isinstance(number, int | float) and 0 <= number < math.inf:
-        return number / 100 if isinstance(target, str) and "%" in target else float(number)
+        return float(number)
     raise InputError(
         f"The target for {key!r} = {level!r} is {target!r}. "
         f'It must be a number that is not negative, or "{KEEP}".'

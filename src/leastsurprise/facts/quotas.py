@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastsurprise.errors import InputError, listing, suggestion
+from leastsurprise.facts.coder import Coder, check_disjoint, joint_cells
 from leastsurprise.facts.compiler import Compiler, empty_condition
-from leastsurprise.facts.levels import Coder, NumberLevels, TextLevels, match_numbers, match_text
+from leastsurprise.facts.levels import NumberLevels, TextLevels, match_numbers, match_text
 from leastsurprise.facts.margins import Margin
 from leastsurprise.facts.parser import parse
 from leastsurprise.facts.source import Source
@@ -74,11 +75,11 @@ def read_targets(margins: Sequence[Margin]) -> tuple[list[Floats], float | None,
         total = float(np.nansum(margin.targets))
         if np.isnan(margin.targets).all():
             unit = "kept"
-        elif abs(total - 1) <= _LEEWAY:
+        elif abs(total - 1) <= _LEEWAY and not margin.percent:
             unit = "shares"
         elif abs(total / 100 - 1) <= _LEEWAY:
             unit = "percentages"
-        elif total > 1:
+        elif total > 1 and not margin.percent:
             unit = "counts"
         else:
             raise InputError(
@@ -95,7 +96,13 @@ def read_targets(margins: Sequence[Margin]) -> tuple[list[Floats], float | None,
                 )
         shares.append(margin.targets / (total or 1.0))
         if unit != "kept":
-            notes.append(f"The targets for {margin.title} were read as {unit} (sum {total:,.10g}).")
+            partial = unit == "counts" and (margin.given or np.isnan(margin.targets).any())
+            aside = " They cover only some rows, so each level gets its share of those." * bool(
+                partial
+            )
+            notes.append(
+                f"The targets for {margin.title} were read as {unit} (sum {total:,.10g}).{aside}"
+            )
     return shares, population, notes
 
 
@@ -125,12 +132,12 @@ def compile_margins(
 
     quotas = []
     for margin, names, parts, share in zip(margins, named, labels, shares):
-        cells = None
-        if margin.joint:
-            places = [{label: index for index, label in enumerate(part)} for part in parts]
-            cells = np.array([[p[x] for p, x in zip(places, cell)] for cell in margin.levels])
+        matches = tuple(map(matched, names, parts))
+        cells = joint_cells(matches, margin.levels) if margin.joint else None
+        if not margin.joint:
+            check_disjoint(matches[0])
         scope = compiler.scope(None if margin.given is None else parse(margin.given))
         skips = compiler.missing == "ignore" and any(map(source.has_missing, names))
-        coder = Coder(tuple(map(matched, names, parts)), cells, scope, skips)
+        coder = Coder(matches, len(margin.levels), cells, scope, skips)
         quotas.append(Quota(margin, coder, share))
     return quotas

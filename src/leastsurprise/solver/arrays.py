@@ -88,7 +88,9 @@ def _block(features: Any) -> tuple[Block, Floats]:
     if hasattr(features, "tocsr"):
         from scipy import sparse
 
-        values = sparse.csr_array(features, dtype=np.float64)
+        values = sparse.csr_array(features.reshape(features.shape[0], -1), dtype=np.float64)
+        if values.nnz > np.prod(values.shape) / 2:  # quicker dense, and it can then be centred
+            values = values.toarray()
     else:
         values = as_numbers(features, "features")
     if values.ndim == 1:

@@ -150,7 +150,7 @@ def _refutation(dual: Dual) -> Floats | None:
 
 def infeasible(members: Sequence[Member], culprit: Member, finding: str, remedy: str) -> Infeasible:
     """Word a conflict. `finding` says what the culprit can reach, given the others."""
-    texts = list(dict.fromkeys(member.text for member in members))
+    texts = [member.text for member in members]
     bounded = any(member.bounds is not None for member in members)
     what = "facts and bounds" if bounded else "facts"
     head = f"These {what} cannot {'both' if len(texts) == 2 else 'all'} hold:"
@@ -158,21 +158,22 @@ def infeasible(members: Sequence[Member], culprit: Member, finding: str, remedy:
     if len(texts) == 1:
         head, given = f"This {'bound' if bounded else 'fact'} cannot hold:", "With any weights, "
     elif len(texts) == 2:
-        given = f"Given the {'second' if culprit.text == texts[0] else 'first'}, "
+        given = f"Given the {'second' if culprit is members[0] else 'first'}, "
     lines = [
         head,
         *(f"  {text}" for text in texts),
         *([given + finding] if finding else []),
         remedy,
     ]
-    return Infeasible("\n".join(lines), texts)
+    return Infeasible("\n".join(lines), dict.fromkeys(texts))
 
 
 def between(name: str, low: float, high: float, target: float) -> str:
     """Say what range a statistic has, with enough digits to tell its ends from the target."""
-    single = high - low <= 1e-6 * abs(target - low)
-    gap = min(abs(target - low), abs(target - high), inf if single else high - low)
-    unit = min(gap / 10, max(high - low, gap) / 1000)
+    low, high, target = float(low), float(high), float(target)
+    gap, size = min(abs(target - low), abs(target - high)), max(abs(low), abs(high))
+    single = high - low <= 1e-5 * min(gap, max(size, 1e-3 * min(gap, 1.0)))
+    unit = min(gap / 10, (max(size, 1e-3 * min(gap, 1.0)) / 10 if single else high - low) / 1000)
     digits = -floor(log10(unit)) if isfinite(unit) and unit > 0 else 12
     low, high = round(low, digits) + 0.0, round(high, digits) + 0.0
     if single:

@@ -6,7 +6,6 @@ where t ranges over the targets that the constraints allow. At its minimum the t
 constraints with the least KL divergence, and −D is that divergence.
 """
 
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -92,4 +91,4 @@ class Dual:
         proof = direction[: len(given)]
         margin = float(np.abs(proof) @ tolerance[: len(given)])
         gap = given.floor(proof) - self.rows.reach(self.tilt(direction))
-        return proof if margin < gap < inf else None
+        return proof if margin < gap else None

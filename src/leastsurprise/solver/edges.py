@@ -6,10 +6,11 @@ features' hull: some direction d has d·f ≤ d·t on every row, so rows with d�
 
 from dataclasses import replace
 from math import inf
+from typing import Any
 
 import numpy as np
 
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Flags, Floats
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.curvature import Matrix
 from leastsurprise.solver.dual import Dual
@@ -19,7 +20,9 @@ from leastsurprise.solver.tilt import Cut, Tilt
 
 _ON_FACE = 1e-10  # in standard deviations
 _VANISHED = 1e-6
-_MOST_ROUNDS = 200
+_FEW_ROWS = 1000
+_MOST_ROUNDS = 25
+_LARGEST_WIDE = 50_000_000  # rows × features, for a search among more than 800 constraints
 
 
 def evident_edge(rows: Rows, constraints: Constraints) -> tuple[Floats, Cut] | None:
@@ -42,13 +45,21 @@ def evident_edge(rows: Rows, constraints: Constraints) -> tuple[Floats, Cut] | N
     return direction, Cut(signs, float(signs[signs > 0].sum()) - 0.5)
 
 
-def looks_like_edge(dual: Dual, start: Start, finish: Finish, warm: bool) -> bool:
+def hidden_edge(dual: Dual, start: Start, finish: Finish, warm: bool) -> tuple[Floats, Cut] | None:
+    """The edge that a descent was heading for, if it was."""
+    if finish.solved and not _looks_like_edge(dual, start, finish, warm):
+        return None
+    edge = _search(dual, start.scale, finish.point.multipliers)
+    return None if edge and finish.solved and not _is_confirmed(dual, finish, edge[1]) else edge
+
+
+def _looks_like_edge(dual: Dual, start: Start, finish: Finish, warm: bool) -> bool:
     """Whether some combination of features has all but lost its variance on the way."""
     if not (warm or finish.steps >= 8 or finish.point.evaluation.kl > 2):
         return False
     first, last = start.curvature, finish.curvature
     if not (isinstance(first, Matrix) and isinstance(last, Matrix)):
-        return False
+        return finish.steps >= 14  # on an edge, each step gains only a factor of e
     if warm:
         first = dual.at(np.zeros(len(start.scale)), curved=True).curvature or first
         assert isinstance(first, Matrix)
@@ -59,64 +70,81 @@ def looks_like_edge(dual: Dual, start: Start, finish: Finish, warm: bool) -> boo
     return bool(np.linalg.eigvalsh(whiten.T @ (last.matrix / unit) @ whiten).min(initial=1) < 1e-4)
 
 
-def is_confirmed(dual: Dual, finish: Finish, cut: Cut) -> bool:
+def _is_confirmed(dual: Dual, finish: Finish, cut: Cut) -> bool:
     """Whether the result agrees: it has all but left the cut rows, and the rest lie on one face.
 
     The search works in the prior's units, which are too coarse if the result is far narrower.
     """
     tilt = Tilt(dual.tilt(finish.point.multipliers).multipliers, cuts=dual.cuts)
-    kept = dual.rows.evaluate(replace(tilt, cuts=(*dual.cuts, cut)), "matrix")
-    if kept.second is None or dual.rows.evaluate(tilt).value - kept.value > _VANISHED:
+    on_face = replace(tilt, cuts=(*dual.cuts, cut))
+    kept, along = (
+        dual.rows.evaluate(on_face, "diagonal"),
+        dual.rows.evaluate(on_face, cut.direction),
+    )
+    if kept.second is None or along.second is None:
         return False
-    size = np.abs(cut.direction) @ np.sqrt(np.abs(kept.second.diagonal()) + kept.means**2)
-    return bool(cut.direction @ kept.second @ cut.direction <= 1e-10 * size**2)
+    if dual.rows.evaluate(tilt).value - kept.value > _VANISHED:
+        return False
+    size = np.abs(cut.direction) @ np.sqrt(np.abs(kept.second) + kept.means**2)
+    return bool(cut.direction @ along.second <= 1e-10 * size**2)
 
 
-def find_edge(dual: Dual, scale: Floats, multipliers: Floats) -> tuple[Floats, Cut] | None:
-    """Search by linear programming on a few rows, adding rows until the face holds for all."""
-    from scipy.optimize import linprog
-
+def _search(dual: Dual, scale: Floats, multipliers: Floats) -> tuple[Floats, Cut] | None:
+    """Solve a linear program on a few rows, adding rows until the face holds for all."""
     given, rows = dual.given, dual.rows
+    if not dual.dense and rows.height * rows.width > _LARGEST_WIDE:
+        return None
     scale, multipliers = scale[: len(given)], multipliers[: len(given)]
     hard = np.ones(len(given), bool) if given.slack is None else given.slack == 0
-    hard &= given.noise < 1e-4 * scale  # the rest are constant but for rounding
-    # d = up − down, each part at most 1 in standard units, and only toward a finite limit.
-    up, down = hard & (given.lower > -inf), hard & (given.upper < inf)
-    if not (up.any() or down.any()):
-        return None
-    blur = _ON_FACE + float(np.sum((given.noise / scale)[hard]))
-    margin = 100 * _ON_FACE + 4 * blur
+    hard &= (given.noise < 1e-4 * scale) & (scale > 1e-30)  # the rest are constant
+    margin = 100 * _ON_FACE + 4 * float(np.sum((given.noise / scale)[hard]))
+    from scipy import sparse
 
-    def extremes(direction: Floats, count: int) -> Floats:
-        tilt = Tilt(given.on_features(direction), cuts=dual.cuts)
-        values = given.apply(rows.extreme_rows(tilt, count).dense().T).T
-        sides = np.hstack(
-            [((values - given.lower) / scale)[:, up], ((given.upper - values) / scale)[:, down]]
-        )
-        return np.clip(sides, -1e9, 1e9)  # a constant feature is endlessly far from its limits
+    def extremes(direction: Floats, count: int) -> Any:
+        chunk = rows.extreme_rows(Tilt(given.on_features(direction), cuts=dual.cuts), count)
+        parts = (chunk.take(slice(i, i + 500)).dense() for i in range(0, chunk.height, 500))
+        return sparse.vstack([sparse.csr_array(given.apply(f.T).T * hard / scale) for f in parts])
 
-    count = 2 * len(given) + 20
-    vanishing = extremes(-multipliers, count)
-    known = np.vstack([vanishing, extremes(multipliers, count)])
+    count = max(2 * len(given) + 20, _FEW_ROWS)
+    known = vanishing = extremes(-multipliers, count)
     for _ in range(_MOST_ROUNDS):
-        result = linprog(
-            vanishing.sum(axis=0),
-            known,
-            np.full(len(known), blur - _ON_FACE),
-            bounds=(0, 1),
-            method="highs-ds",
-            options={"primal_feasibility_tolerance": _ON_FACE},
-        )
-        if result.x is None or (vanishing @ result.x).min(initial=0) > -10 * margin:
+        unit = _deepest(given, scale, hard, known, vanishing)
+        level = given.floor(direction := unit / scale)
+        if (vanishing @ unit).min(initial=inf) > level - 10 * margin:
             return None
-        direction = np.zeros(len(given))
-        direction[up] += result.x[: up.sum()]
-        direction[down] -= result.x[up.sum() :]
-        direction /= scale
         highest = extremes(direction, count)
-        beyond = highest @ result.x > 2 * blur
-        if not beyond.any():
-            threshold = given.floor(direction) - margin
-            return direction, Cut(given.on_features(direction), threshold)
-        known = np.vstack([known, highest[beyond]])
+        if not (beyond := highest @ unit > level + margin / 2).any():
+            return direction, Cut(given.on_features(direction), level - margin)
+        known = sparse.vstack([known, highest.tocsr()[np.flatnonzero(beyond)]])
+        count += count // 2
     return None
+
+
+def _deepest(given: Constraints, scale: Floats, hard: Flags, known: Any, vanishing: Any) -> Floats:
+    """The direction, at most 1 in each standard unit, that leaves the vanishing rows furthest
+    below the targets while no known row is above them. Zero if there is none.
+
+    The unknowns are its upward part, its downward part, and its product with the targets.
+    """
+    from scipy import sparse
+    from scipy.optimize import linprog
+
+    blur = given.noise / scale
+    ends = np.concatenate([given.lower / scale + blur, blur - given.upper / scale])
+    usable = np.tile(hard, 2) & (ends > -1e9)
+    limits = sparse.hstack([known, -known, -np.ones((known.shape[0], 1))])
+    mean = np.asarray(vanishing.mean(axis=0)).ravel()
+    result = linprog(
+        np.concatenate([mean, -mean, [-1.0]]) * vanishing.shape[0],
+        limits,
+        np.zeros(known.shape[0]),
+        [np.append(np.where(usable, ends, 0.0), -1.0)],
+        [0.0],
+        [*((0, int(use)) for use in usable), (None, None)],
+        method="highs-ds",
+        options={"primal_feasibility_tolerance": _ON_FACE},
+    )
+    if result.x is None:
+        return np.zeros(len(given))
+    unit: Floats = result.x[: len(given)] - result.x[len(given) : -1]
+    return given.admissible(np.where(np.abs(unit) > 1e-12, unit, 0.0))

@@ -31,6 +31,7 @@ class Start(NamedTuple):
     curvature: Curvature  # the point's own, or an estimate
     scale: Floats  # each constraint's standard deviation, never zero
     rounding: Floats  # how well each can be met in double precision
+    finer: Floats | None = None  # a tolerance to try for, though it is not promised
 
 
 class Finish(NamedTuple):
@@ -52,44 +53,37 @@ def minimise(
     converges quickly. Damping in proportion to the residual copes with collinear constraints and
     flat regions, and vanishes fast enough to keep Newton's quadratic finish.
     """
-    point, curvature, scale, rounding = start
-    constraints = dual.constraints
-    promised = np.maximum(PRECISION * scale, rounding)
-    if dual.bounds is not None:
-        promised[-1] = 1e-12  # the weights are not rescaled afterwards, as that would break bounds
-    wanted = np.maximum(promised * (constraints.precision / PRECISION), rounding)
-    # A feature that varies by no more than rounding must not be pushed for a rounding error.
-    still = rounding > 1e-4 * scale
-    constant = np.where(still, 4 * rounding, 0.0) if still.any() else None
+    point, curvature, scale, _, finer = start
+    constraints, limits = dual.constraints, _Tolerances.of(dual, start)
     exact, damping, previous = point.curvature is not None, 1e-3, inf
-    best, idle, step = None, 0, None
+    best, least, idle, step = None, inf, 0, None
     for steps in range(most_steps):
         progress.advance("Solving")
         aim = constraints.aim(point.multipliers, point.values)
-        if constant is not None:
-            met = np.abs(aim - point.values) <= constant
-            point = point._replace(values=np.where(met, aim, point.values))
+        point = limits.rounded(point, aim)
         residual = np.abs(aim - point.values)
         miss = float((residual / scale).max(initial=0.0))
-        if miss < 1e-4 and _met(residual, wanted, dual, curvature, start):
+        if miss < 1e-4 and _met(residual, limits.wanted, dual, curvature, start):
             return Finish(point, curvature, steps, True, miss)
         idle += 1
-        if best is None or miss < best.miss:
-            idle *= best is not None and miss > 0.9 * best.miss
-            best = Finish(point, curvature, steps, bool((residual <= promised).all()), miss)
+        excess = miss if finer is None else float((residual / limits.wanted).max())
+        if best is None or excess < least:
+            idle, least = idle * (excess > 0.9 * least), excess
+            best = Finish(point, curvature, steps, bool((residual <= limits.promised).all()), miss)
         if best.solved and idle > 2:
             break
         slow = miss > 0.3 * previous
-        if refute and step is not None and slow and (steps > 6 or point.objective < -2):
-            for direction in (step, point.multipliers):
-                if (proof := dual.refutes(direction, 0.01 * promised + rounding)) is not None:
-                    raise Unreachable(proof)
+        if refute and step is None and miss > 1e3:  # the worst fact alone may be far out of range
+            limits.refute(dual, np.sign(aim - point.values) * (residual / scale == miss))
+        elif refute and step is not None and slow and (steps > 6 or point.objective < -2):
+            limits.refute(dual, step, point.multipliers)
         exact = exact or (slow and steps > 2) or steps > 12
         ridge = damping * miss * scale * scale + 100 * EPSILON * curvature.magnitude
+        if limits.constant is not None:
+            ridge += 1e12 * limits.constant**2  # holding a constant still must not tie the others
         step = newton_step(curvature, ridge, constraints, point.multipliers, point.values)
-        # The last step needs no new Hessian.
-        curved = exact and (miss > 1e-5 or slow or not dual.dense)
-        reached, share = _search(dual, point, step, curved)
+        last = miss <= 1e-5 and not slow and finer is None and dual.dense  # needs no new Hessian
+        reached, share = _search(dual, point, step, curved=exact and not last)
         damping = max(damping / 10, 1e-14) if share == 1 else max(damping, 1e-4) * 2 / share
         if reached is None:
             if idle > _PATIENCE:
@@ -102,6 +96,39 @@ def minimise(
         point, previous = reached, miss
     assert best is not None
     return best._replace(steps=steps)
+
+
+class _Tolerances(NamedTuple):
+    """How close each constraint must come to its target."""
+
+    promised: Floats
+    wanted: Floats  # no looser, and given up for the promise only if progress stops
+    rounding: Floats
+    constant: Floats | None  # for features that vary by no more than rounding; 0 for the rest
+
+    @classmethod
+    def of(cls, dual: Dual, start: Start) -> "_Tolerances":
+        scale, rounding = start.scale, start.rounding
+        promised = np.maximum(PRECISION * scale, rounding)
+        if dual.bounds is not None:
+            promised[-1] = 1e-12  # rescaling the weights afterwards would break their bounds
+        wanted = np.maximum(promised * (dual.constraints.precision / PRECISION), rounding)
+        if start.finer is not None:
+            wanted = np.minimum(wanted, start.finer)
+        still = rounding > 1e-4 * scale
+        return cls(promised, wanted, rounding, still * 4 * rounding if still.any() else None)
+
+    def rounded(self, point: Point, aim: Floats) -> Point:
+        """Count a constant feature as on target, so that it is not pushed for a rounding error."""
+        if self.constant is None:
+            return point
+        met = np.abs(aim - point.values) <= self.constant
+        return point._replace(values=np.where(met, aim, point.values))
+
+    def refute(self, dual: Dual, *directions: Floats) -> None:
+        for direction in directions:
+            if (proof := dual.refutes(direction, 0.01 * self.promised + self.rounding)) is not None:
+                raise Unreachable(proof)
 
 
 def _met(residual: Floats, wanted: Floats, dual: Dual, curvature: Curvature, start: Start) -> bool:

@@ -149,14 +149,16 @@ def merge_top_rows(
 
 
 def _top(scores: Floats, chunk: Chunk, count: int) -> tuple[Floats, Chunk]:
-    # Equal scores mostly mean equal rows, of which one is enough.
-    rows = np.argpartition(scores, max(len(scores) - 4 * count, 0))[-4 * count :]
-    if len(best := np.unique(scores[rows], return_index=True)[1]) >= count:
-        rows = rows[best[-count:]]
-    else:
-        rows = np.unique(scores, return_index=True)[1][-count:]
-    rows = rows[scores[rows] > -inf]
-    return scores[rows], chunk.take(rows)
+    """Of equal rows one is enough. A random projection tells apart rows that only tie."""
+    prints = np.random.default_rng(0).random(chunk.width)
+    best = np.argpartition(scores, max(len(scores) - 4 * count, 0))[-4 * count :]
+    for rows in (best, np.arange(len(scores))):
+        keys = scores[rows] + 1j * chunk.take(rows).loaded().dot(prints)
+        top = rows[np.unique(keys, return_index=True)[1][-count:]]
+        if len(top) == count or len(rows) == len(scores):
+            break
+    top = top[scores[top] > -inf]
+    return scores[top], chunk.take(top)
 
 
 def sampled(share: float, chunk: Chunk) -> list[Chunk]:

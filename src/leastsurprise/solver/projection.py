@@ -16,7 +16,7 @@ from leastsurprise.solver.starts import begin, plain_start
 from leastsurprise.solver.threads import one_blas_thread
 from leastsurprise.solver.tilt import Bounds, Cut, Tilt
 
-_MOST_RESCALINGS = 2
+_MOST_RESCALINGS = 12
 _SMALL = 30_000  # rows × features below which BLAS starts no threads anyway
 
 
@@ -78,7 +78,12 @@ def _project(
         dual = Dual(rows, constraints, bounds, tuple(cut for _, cut in found))
         try:
             start = begin(dual, guess)
-            finish = _descend(dual, start)
+            finish = minimise(dual, start)
+            edge = (
+                edges.hidden_edge(dual, start, finish, guess is not None) if zeros_allowed else None
+            )
+            if edge is None:
+                finish = _refined(dual, start, finish)
         except Unreachable:
             if answer is None:
                 raise
@@ -86,13 +91,7 @@ def _project(
         miss = finish.miss
         if finish.solved:
             answer = _conclude(dual, start, finish, [direction for direction, _ in found])
-        if not (zeros_allowed and dual.dense):
-            break
-        if finish.solved and not edges.looks_like_edge(dual, start, finish, guess is not None):
-            break
-        if not (edge := edges.find_edge(dual, start.scale, finish.point.multipliers)):
-            break
-        if finish.solved and not edges.is_confirmed(dual, finish, edge[1]):
+        if edge is None:
             break
         found.append(edge)
         guess = None
@@ -106,18 +105,26 @@ def _project(
     )
 
 
-def _descend(dual: Dual, start: Start) -> Finish:
-    """Minimise, and again in new units if the spreads turn out far from those at the start."""
-    finish = minimise(dual, start)
-    for _ in range(_MOST_RESCALINGS):
+def _refined(dual: Dual, start: Start, finish: Finish) -> Finish:
+    """Go on in new units for as long as the spreads turn out far from those at the start.
+
+    One huge value can make even the result's spread a poor unit, so each round also gains
+    seven digits on the size of the mean itself, if it can.
+    """
+    sizes = np.zeros(len(start.scale))
+    for _ in range(_MOST_RESCALINGS if dual.dense else 1):
+        before, sizes = sizes, np.sqrt(dual.constraints.squares(finish.point.evaluation.means**2))
         shrunk = finish.curvature.diagonal < 1e-4 * start.curvature.diagonal
-        if finish.solved and (dual.bounds is not None or not shrunk.any()):
+        shrunk |= sizes < 0.1 * before
+        if finish.solved and not shrunk.any():
             break
         start = plain_start(dual, finish.point.multipliers[: len(dual.given)])
-        again = minimise(dual, start)
-        if finish.solved and not again.solved:
+        sizes *= shrunk
+        finer = np.where(sizes > 0, 1e-7 * sizes + dual.constraints.noise, np.inf)
+        again = minimise(dual, start._replace(finer=finer))
+        if not again.solved and (finish.solved or again.miss > finish.miss / 2):
             break
-        finish = again._replace(steps=finish.steps + again.steps)
+        finish = again
     return finish
 
 

@@ -106,7 +106,7 @@ class Rows(ABC):
         return min(top, most / self.total - tilt.shift)
 
     def extreme_rows(self, tilt: Tilt, count: int) -> Chunk:
-        """Unmasked rows with the greatest distinct values of λ·f, in rising order."""
+        """The distinct unmasked rows with the greatest λ·f, in rising order."""
         merge = partial(passes.merge_top_rows, count)
         top: tuple[Floats, Chunk] = self.fold(partial(passes.top_rows, tilt, count), merge)
         return top[1]

@@ -39,10 +39,13 @@ def plain_start(dual: Dual, guess: Floats | None = None) -> Start:
         curvature = _checked(point)
         variances, magnitude = np.append(variances, 1.0), np.append(magnitude, 1.0)
     size = np.sqrt(magnitude)
-    # A constant feature has no spread to measure by, and its variance is only rounding error.
-    scale = np.where(variances > 100 * EPSILON * magnitude, np.sqrt(variances), size * 1e-3)
-    scale[scale == 0] = 1e-30
-    return Start(point, curvature, scale, 16 * EPSILON * size + dual.constraints.noise)
+    scale, rounding = np.sqrt(variances), 16 * EPSILON * size + dual.constraints.noise
+    if (constant := (scale <= 2e-7 * size) | (scale <= rounding)).any():
+        # These have no spread to measure by. Their targets may carry the error of a long sum.
+        scale = np.where(constant, np.maximum(size * 1e-3, 1e-30), scale)
+        if guess is None and not dual.cuts:
+            rounding = np.where(constant, 1e4 * rounding, rounding)
+    return Start(point, curvature, scale, rounding)
 
 
 def _checked(point: Point) -> Curvature:
@@ -51,6 +54,9 @@ def _checked(point: Point) -> Curvature:
             "The features hold NaN, infinite values, or values so large that their squares "
             "overflow. Remove or rescale them."
         )
+    largest = np.abs(point.evaluation.means).max(initial=0)
+    if not (point.curvature.magnitude.any() or point.multipliers.any()) and 0 < largest < 1e-150:
+        raise InputError("These values are so small that their squares underflow. Rescale them.")
     return point.curvature
 
 
