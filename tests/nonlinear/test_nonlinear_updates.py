@@ -71,12 +71,13 @@ def test_the_report_says_whether_the_optimum_is_proven(scenarios, facts, verdict
     assert verdict in notes(scenarios.update(*facts))
 
 
-def test_another_start_finds_the_better_of_two_optima():
+@pytest.mark.parametrize("copies", [1, 400])
+def test_another_start_finds_the_better_of_two_optima(copies):
     """Narrowing around the mean keeps the light middle cluster; the heavy one is far cheaper."""
-    x, weights = [-10.5, -9.5, -0.5, 0.5, 7.5, 8.5], np.array([20, 20, 5, 5, 25, 25])
-    fit = ls.Discrete(x, weights=weights).update("var(x) = 0.25")
-    assert fit.stat("mean(x)") == approx(8)
-    assert fit.kl == approx(log(2))
+    x, weights = [-10.5, -9.5, -0.5, 0.5, 7.5, 8.5], [20, 20, 5, 5, 25, 25]
+    fit = ls.Discrete(x * copies, weights=weights * copies).update("var(x) = 1")
+    assert fit.stat("mean(x)") == approx(8, abs=0.2)
+    assert fit.kl < log(2)
 
 
 def test_a_symmetric_start_is_left(die):

@@ -66,7 +66,8 @@ class Descent:
             progress.advance("Meeting non-linear facts")
             violation = self.state.violation(self.units)
             price = self._penalty * violation
-            if self._caution > _MOST_CAUTION or price > _HOPELESS or stalls > _PATIENCE:
+            stuck = self._caution > _MOST_CAUTION or price > _HOPELESS or stalls > _PATIENCE
+            if stuck or self.state.program.budget.spent:
                 break
             step = self._step(violation, tolerance)
             if self._glance(step):

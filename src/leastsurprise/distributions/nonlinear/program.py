@@ -1,23 +1,23 @@
 """A problem whose limits are in part curved, and what is known at one of its trial solutions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import sqrt
 from typing import Any
 
 import numpy as np
 
+from leastsurprise.distributions.nonlinear.leaning import Budget, Leaning
 from leastsurprise.distributions.nonlinear.tape import Tape
 from leastsurprise.facts.claims import Limit
 from leastsurprise.facts.features import Features
 from leastsurprise.solver.blocks import Floats
-from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.constraints import PRECISION, WIDEST_DENSE, Constraints
 from leastsurprise.solver.newton import EPSILON
 from leastsurprise.solver.projection import Projection, project
-from leastsurprise.solver.rows import Result, Rows
+from leastsurprise.solver.rows import Rows
 from leastsurprise.solver.tilt import Bounds, Tilt
 
 FINE = 1e-11  # how closely a final linear problem is solved, so that what is built on it holds too
@@ -54,6 +54,7 @@ class Program:
         self.columns = np.array([features.index[term] for term in terms], dtype=np.intp)
         lower, upper, slack = np.array([(k.lower, k.upper, k.slack) for k in limits]).T
         self.curved, self.slack = Constraints(lower, upper, slack=slack), slack
+        self.budget = Budget(rows)
         self.narrow = max(features.width, len(linear)) <= WIDEST_DENSE
         self.seen = np.arange(features.width) if self.narrow else self.columns
         self.inner = self.columns if self.narrow else np.arange(len(terms))
@@ -99,7 +100,7 @@ class Program:
         self, constraints: Constraints, force: Floats | None, guess: Floats | None
     ) -> "State":
         """Minimise KL − force·(the features' means) under these constraints."""
-        found = project(leaning(self.rows, force), constraints, self.bounds, guess)
+        found = project(Leaning(self.rows, force, self.budget), constraints, self.bounds, guess)
         if force is not None:
             tilt = replace(found.tilt, multipliers=found.tilt.multipliers + force)
             found = replace(found, tilt=tilt, kl=found.kl + float(force @ found.means))
@@ -107,7 +108,7 @@ class Program:
 
     def at(self, multipliers: Floats, pulls: Floats) -> "State":
         """The state with these multipliers of the features and of the constraints, unsolved."""
-        seen = self.rows.evaluate(Tilt(multipliers), "matrix")
+        seen = Leaning(self.rows, None, self.budget).evaluate(Tilt(multipliers), "matrix")
         tilt = Tilt(multipliers, -seen.value)
         found = Projection(tilt, pulls, pulls, np.zeros(0), seen.means, seen.kl, seen.value)
         state = State(self, found, fine=True, glanced=True)
@@ -271,26 +272,3 @@ class State:
         gaps = np.abs(linear.aim(pulls, values) - values) - 16 * EPSILON * sizes - linear.noise
         spreads = np.sqrt(np.abs(linear.sandwich(self.covariance).diagonal())) + 1e-300
         return float((gaps / spreads).max()) * PRECISION / linear.precision
-
-
-class _Leaning(Rows):
-    """Rows with force·f added to their log weights."""
-
-    def __init__(self, rows: Rows, force: Floats) -> None:
-        self._rows, self._force = rows, force
-        self.height, self.width, self.total = rows.height, rows.width, rows.total
-        self.binary = rows.binary
-
-    def fold(
-        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        return self._rows.fold(partial(_leant, self._force, function), merge)
-
-
-def _leant(force: Floats, function: Callable[[Chunk], Result], chunk: Chunk) -> Result:
-    chunk = chunk.loaded()
-    return function(Chunk(chunk.blocks, chunk.prior, Tilt(force).scores(chunk)))
-
-
-def leaning(rows: Rows, force: Floats | None) -> Rows:
-    return rows if force is None else _Leaning(rows, force)

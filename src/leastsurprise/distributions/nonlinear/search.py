@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from math import inf, sqrt
 
 import numpy as np
@@ -19,6 +20,7 @@ from leastsurprise.solver.newton import Unreachable
 
 _FEW_ROWS = 2_000
 _FIRM = 0.7  # of the divergence's own curvature
+_NEAR = 0.1  # nats
 _WORK = 3e6  # rows × features × starts
 _LEAST_STARTS, _MOST_STARTS = 4, 16
 _OFFSETS = (1, 2, 3, 5, 8, 16, 48)
@@ -63,15 +65,19 @@ class Search:
 
     def widen(self) -> None:
         if self._doubtful():
-            for start in self._starts():
+            for start in takewhile(self._can_go_on, self._starts()):
                 self._consider(start, self._edges_at(start))
         self._shift_edges()
 
+    def _can_go_on(self, _next: object) -> bool:
+        return not self.program.budget.spent
+
     def _doubtful(self) -> bool:
-        """Whether other starts matter: not if the limits bend little against the divergence."""
+        """Whether other starts matter: not near the base, if the limits bend little there."""
         if not self.best.solved or self.program.rows.height <= _FEW_ROWS:
             return True
-        return Step(self.best.state, FINE).firmness < _FIRM
+        state = self.best.state
+        return state.cost - self.base.found.kl > _NEAR or Step(state, FINE).firmness < _FIRM
 
     def _descend(self, start: State, edges: Floats) -> Outcome:
         progress.advance("Searching for the least divergence")
@@ -131,8 +137,11 @@ class Search:
 
         With any edge its term understates such a tail, so the cost there is an upper bound.
         """
-        while self.best.solved and any(map(self._is_better, self._other_edges(self.best))):
-            pass
+        while self.best.solved:
+            if not any(
+                map(self._is_better, takewhile(self._can_go_on, self._other_edges(self.best)))
+            ):
+                return
 
     def _other_edges(self, best: Outcome) -> Iterator[Floats]:
         assert best.edges is not None

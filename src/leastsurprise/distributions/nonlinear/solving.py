@@ -59,9 +59,7 @@ def _verdict(attempt: Attempt) -> str:
         return "The optimum is proven: together, the facts are linear in the weights."
     if search.proven:
         return "The optimum is proven: the non-linear facts that bind are convex."
-    starts = f"the best from {search.starts} starts"
-    if search.starts == 1:
-        starts = "from one start, since the facts are nearly linear around it"
+    starts = f"the best from {search.starts} starts" if search.starts > 1 else "from one start"
     return f"The optimum is local ({starts}): the facts are not convex, so a nearer one may exist."
 
 

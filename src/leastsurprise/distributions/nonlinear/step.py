@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from leastsurprise.distributions.nonlinear.program import State, leaning
+from leastsurprise.distributions.nonlinear.leaning import Leaning
+from leastsurprise.distributions.nonlinear.program import State
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.curvature import Matrix, newton_step
@@ -82,7 +83,7 @@ class Step:
         """Solve. From afar the model's multipliers can overshoot, so then they are checked."""
         program, (force, guess) = self.program, self._proposal
         if far:
-            dual = Dual(leaning(program.rows, force), self.constraints)
+            dual = Dual(Leaning(program.rows, force, program.budget), self.constraints)
             model, held = (dual.at(dual.given.admissible(k), False) for k in (guess, self._held))
             guess = guess if model.objective < held.objective else self._held
         return program.solve(self.constraints, force, guess if guess.any() else None)

@@ -153,7 +153,7 @@ class Tails:
                 tolerance = TOLERANCE
                 continue
             failures += not reached
-            if failures > 2 + len(edges):
+            if failures > 2 + len(edges) or self.program.budget.spent:
                 break
             slopes = reached * self._slopes(state, weights, stairs, edges)
             aims = _crossings(stairs, edges, np.nan_to_num(slopes), leash.radius(excess))
