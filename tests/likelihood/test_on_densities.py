@@ -102,6 +102,14 @@ def test_two_hundred_batches_equal_one_update_and_few_are_evaluated_again():
     assert belief.log_evidence == approx(at_once.log_evidence, abs=1e-9)
 
 
+def test_a_function_whose_data_have_changed_is_refused():
+    data = np.array([1.0])
+    found = NORMAL.update(ls.Likelihood(lambda x: stats.norm.logpdf(data, x)))
+    data[0] = 2.0
+    with pytest.raises(ls.InputError, match="other values"):
+        found.pdf(0.123)
+
+
 def test_later_data_can_undo_earlier_data():
     same(NORMAL.update(reading(500, 0.01)).update(reading(-500, 0.01)), stats.norm(0, 20001**-0.5))
 
@@ -120,6 +128,20 @@ def test_an_expected_log_likelihood_finds_gamma():
     assert found.log_evidence == approx(NORMAL.update(reading(2, gamma=3)).log_evidence)
     with pytest.raises(ls.Infeasible):
         NORMAL.update(reading(2, expected=0))
+
+
+def test_an_expectation_near_the_maximum_needs_nodes_that_the_prior_lacks():
+    found = NORMAL.update(ls.Likelihood(lambda x: -((x - 1) ** 2), expected=-1e-9))
+    assert found.gamma == approx(5e8, rel=1e-6)
+
+
+def test_rounding_noise_far_out_is_not_taken_for_a_peak():
+    def loglik(x):  # beyond 1e16 the difference is all rounding error
+        return special.gammaln(x + 5) - special.gammaln(x) - 5 * np.log(x + 2)
+
+    found = ls.Continuous(stats.halfcauchy()).update(ls.Likelihood(loglik), "P(x > 3) = 0.5")
+    assert found.cdf(3) == approx(0.5)
+    assert found.sf(1e6) < 1e-5
 
 
 def test_a_budget_bounds_what_a_liar_can_do():

@@ -91,8 +91,9 @@ def test_expected_log_likelihoods_find_their_gammas(gammas):
 
 @pytest.mark.parametrize("expected", [PRIOR @ A - 1, A.max() + 1])
 def test_an_expectation_out_of_reach(expected):
-    with pytest.raises(ls.Infeasible):
-        TABLE.update(ls.Likelihood(A, expected=expected))
+    with pytest.raises(ls.Infeasible) as caught:
+        TABLE.update(ls.Likelihood(A, expected=expected, name="lab"))
+    assert caught.value.conflict == ("lab",)
 
 
 @pytest.mark.parametrize("scale", [1, 1e12])

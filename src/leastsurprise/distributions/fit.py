@@ -96,7 +96,10 @@ class Fit:
             self.evidence = tempering.within_budgets(
                 self.evidence, lambda evidence: self._solve(problem, evidence, None)[2]
             )
-        self.solved, self.weights, self.kl = self._solve(problem, self.evidence, guess)
+        try:
+            self.solved, self.weights, self.kl = self._solve(problem, self.evidence, guess)
+        except Infeasible as error:
+            raise tempering.reworded(error, self.evidence) if hidden else error from None
         self.population, self.notes = problem.population, (*problem.notes, *self.solved.notes)
         self.demands, self.projection = self.solved.demands, self.solved.projection
         self.features, self.tilt = self.demands.features, self.projection.tilt

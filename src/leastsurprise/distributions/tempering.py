@@ -65,15 +65,28 @@ def gather(
     likelihoods: Sequence[Likelihood], columns: Columns, alive: Flags | None
 ) -> list[Evidence]:
     """Evaluate each likelihood once."""
-    found: list[Evidence] = []
-    for number, likelihood in enumerate(likelihoods, 1):
-        shared = sum(other.name == likelihood.name for other in likelihoods) > 1
-        text = likelihood.name or "likelihood"
-        text += f" {number}" * (shared or (len(likelihoods) > 1 and not likelihood.name))
-        values = likelihood.values(_Variables(columns), columns.height, alive)
-        gamma = likelihood.gamma if likelihood.expected is None else likelihood.already
-        found.append(Evidence(likelihood, text, values, float(gamma)))
+    variables = _Variables(columns)
+    values = [each.values(variables, columns.height, alive) for each in likelihoods]
+    return named(likelihoods, values)
+
+
+def named(likelihoods: Sequence[Likelihood], values: Sequence[Floats]) -> list[Evidence]:
+    """Pair likelihoods with their values, and give each a text that no other has."""
+    found, names = [], [each.name for each in likelihoods]
+    for number, (each, own) in enumerate(zip(likelihoods, values), 1):
+        numbered = names.count(each.name) > 1 or (len(names) > 1 and not each.name)
+        text = (each.name or "likelihood") + f" {number}" * numbered
+        gamma = each.gamma if each.expected is None else each.already
+        found.append(Evidence(each, text, own, float(gamma)))
     return found
+
+
+def reworded(error: Infeasible, evidence: Sequence[Evidence]) -> Infeasible:
+    """A conflict in the user's words, rather than those of the facts that `expected=` became."""
+    message, texts = str(error), {each.fact: each.text for each in evidence}
+    for each in evidence:
+        message = message.replace(f"mean(`{each.column}`)", f"the expected log of {each.text}")
+    return Infeasible(message, [texts.get(text, text) for text in error.conflict])
 
 
 def with_columns(columns: Columns, evidence: Sequence[Evidence]) -> Columns:

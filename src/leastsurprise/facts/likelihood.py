@@ -104,9 +104,15 @@ class Likelihood:
             if self.vectorized:
                 return self.loglik(*positional, **named)
             return [
-                self.loglik(*(v[i] for v in positional), **{k: v[i] for k, v in named.items()})
+                self._one([v[i] for v in positional], {k: v[i] for k, v in named.items()})
                 for i in range(rows)
             ]
+
+    def _one(self, positional: list[Any], named: dict[str, Any]) -> Any:
+        try:
+            return self.loglik(*positional, **named)
+        except OverflowError:  # where NumPy would give NaN or an infinity, `math` raises
+            return math.nan
 
     def _arguments(self, variables: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Pass the variables that the function names; a sole variable may go by any name."""

@@ -6,6 +6,7 @@ from math import inf
 
 import numpy as np
 
+from leastsurprise.distributions import tempering
 from leastsurprise.distributions.continuous import placing
 from leastsurprise.distributions.continuous.axis import FEWEST_FLOATS, SIDES
 from leastsurprise.distributions.continuous.factors import dot, term_values
@@ -34,9 +35,7 @@ class Rescue:
     def __init__(self, product: Product, limits: Sequence[Limit]) -> None:
         self._product, self._limits = product, limits
         self._exchanges = self._enrichments = 0
-        # The proof for an expected log-likelihood is about a column, which exists only on nodes.
-        self.hopeful = all(each.expected is None for each in product.likelihoods)
-        self._proven = False
+        self.hopeful = True
 
     def after(self, error: Exception, mesh: Mesh) -> Mesh:
         """The mesh on which to try again. Raises the error if there is no use in that."""
@@ -46,20 +45,24 @@ class Rescue:
             better = _loopholes(partial(self._excess, error), mesh, outward)
             if better is not mesh and self._exchanges < _MOST_EXCHANGES:
                 return better
-            self.hopeful, self._proven = False, True
+            self.hopeful = False
             return mesh.split(np.ones(len(mesh), bool), 4 if len(mesh) < 100 else 2)  # for ranges
         self._enrichments += 1
-        if self._enrichments == 1 and isinstance(error, NotConverged) and not self._proven:
+        if self._enrichments == 1 and isinstance(error, NotConverged) and self.hopeful:
             return placing.from_facts(self._limits, mesh)  # the prior may be on another scale
         if isinstance(error, Crowded):
             raise only_points() from None
-        if self._proven or self._enrichments > placing.ENRICHMENTS:
+        if not self.hopeful or self._enrichments > placing.ENRICHMENTS:
             raise _qualified(error, mesh) if isinstance(error, Infeasible) else error from None
         return placing.enriched(mesh, self._limits, self._enrichments)
 
     def _excess(self, proof: Shortfall, x: Floats) -> Floats:
-        excess = dot(proof.direction, term_values(proof.terms, x)) - proof.floor
-        allowed = self._product.far(self._product.tempered(), x)[0] > -inf
+        product = self._product
+        evidence = tempering.named(product.likelihoods, product.far_logliks(x))
+        excess = dot(proof.direction, term_values(proof.terms, x, evidence)) - proof.floor
+        allowed = product.density(x) > -inf
+        if (offset := tempering.offset_of(evidence)) is not None:
+            allowed &= offset > -inf
         return np.where(allowed & (excess < inf), excess, -inf)
 
 

@@ -43,7 +43,7 @@ class Cumulative:
         )
         found = self.totals[side][panels + side] + part
         for end, outside in zip(SIDES, (x <= mesh.end(LOW), x >= mesh.end(HIGH))):
-            rest = 0.0
+            rest: Floats | float = 0.0
             if self.caps[end]:
                 anchor = mesh.axis.anchors[end]
                 nearness = np.maximum((x[outside] - anchor) / (mesh.end(end) - anchor), 0)

@@ -1,55 +1,58 @@
 """The records, formula and curves that a density's report shows."""
 
 from dataclasses import replace
-from math import nan
+from functools import partial
+from math import inf, nan
 
 import numpy as np
 
 from leastsurprise.distributions.continuous.axis import HIGH, LOW
 from leastsurprise.distributions.continuous.density import Density
-from leastsurprise.distributions.continuous.factors import Memo, log_likelihood
+from leastsurprise.distributions.continuous.factors import Memo
 from leastsurprise.distributions.continuous.solving import Outcome
 from leastsurprise.distributions.continuous.statistics import Statistics
 from leastsurprise.distributions.describe import formula
+from leastsurprise.distributions.fit import Fit
+from leastsurprise.distributions.problem import Remarks
 from leastsurprise.errors import InputError
-from leastsurprise.facts.likelihood import Likelihood
+from leastsurprise.facts.source import Table
 from leastsurprise.report.summary import FactRecord, Profile, Summary
+from leastsurprise.resampling import normalise
 
 _POINTS = 400
 _NOTABLE_ERROR = 1e-8
 
 
 def records(outcome: Outcome, prior: Density) -> tuple[FactRecord, ...]:
-    """The fit's records, with what its nodes do not resolve, the prior, integrated afresh."""
-    fit, found = outcome.fit, []
-    likelihoods = (each.likelihood for each in outcome.density.steps[-1].evidence)
-    claims = {(claim.text, claim.link): claim for claim in fit.demands.claims}
-    for record in fit.records():
+    """The fit's records. Its nodes suit the result, so what concerns the prior is found afresh."""
+    step, found = outcome.density.steps[-1], []
+    logliks = (Memo(partial(step.loglik, each)) for each in step.evidence)
+    for record in outcome.fit.records():
         if record.kind == "likelihood":
-            likelihood = next(likelihoods)
-            before, after = (_expected(likelihood, each) for each in (prior, outcome.density))
+            loglik = next(logliks)
+            before, after = (_expected(loglik, each) for each in (prior, outcome.density))
             found.append(replace(record, before=before, after=after))
-            continue
-        before = nan
-        if prior.proper and (claim := claims.get((record.text, record.level))):
-            limit = next(
-                (k for k in claim.limits if (k.lower, k.upper) == (record.lower, record.upper)),
-                claim.limits[0],
-            )
-            try:
-                before = Statistics(prior).measure(limit.tree)
-            except InputError:  # the prior has no such moment
-                before = nan
-        found.append(replace(record, before=before, spread=record.spread if prior.proper else nan))
+        elif prior.proper:
+            found.append(replace(record, before=_before(record, outcome.fit, prior)))
+        else:
+            found.append(replace(record, before=nan, spread=nan))
     return tuple(found)
 
 
-def _expected(likelihood: Likelihood, density: Density) -> float:
+def _before(record: FactRecord, fit: Fit, prior: Density) -> float:
+    claim = next(c for c in fit.demands.claims if (c.text, c.link) == (record.text, record.level))
+    shown = next(k for k in claim.limits if (k.lower, k.upper) == (record.lower, record.upper))
+    try:
+        return Statistics(prior).measure(shown.tree)
+    except InputError:  # the prior has no such moment
+        return nan
+
+
+def _expected(loglik: Memo, density: Density) -> float:
     if not density.proper:
         return nan
-    memo = Memo(lambda x: log_likelihood(likelihood, x))
     # The update has checked that the formula breaks down only where nothing depends on it.
-    return float(density.survey(lambda x: np.nan_to_num(memo(x), neginf=-np.inf)[None]).means[0])
+    return float(density.survey(lambda x: np.nan_to_num(loglik(x), neginf=-inf)[None]).means[0])
 
 
 def summary(density: Density, before: Density | None, outcome: Outcome | None) -> Summary:
@@ -59,17 +62,24 @@ def summary(density: Density, before: Density | None, outcome: Outcome | None) -
     profiles = (_profile(density, before),) if density.proper else ()
     if outcome is None or before is None:
         return Summary(title, profiles=profiles)
-    solved, flat = outcome.fit.solved, before.prior.source is None and not before.steps
+    flat = before.prior.source is None and not before.steps
     rough = f"The density is rough, so its integrals are good to about {outcome.error:.0e}."
     fit = outcome.fit
+    remarks = fit.solved.remark() if before.proper and _holds_prior(fit) else Remarks()
     return Summary(
         title,
         formula=formula(fit, "x", flat),
         notes=(*fit.notes, *[rough] * (outcome.error > _NOTABLE_ERROR)),
-        warnings=solved.warnings,
+        warnings=remarks.warnings,
         profiles=profiles,
-        tables=solved.tables,
+        tables=remarks.tables,
     )
+
+
+def _holds_prior(fit: Fit) -> bool:
+    """Whether the fit's nodes cover the prior, as its remarks on what else moved assume."""
+    assert isinstance(fit.source, Table) and fit.source.log_prior is not None
+    return abs(normalise(fit.source.log_prior)[1]) < 1e-9
 
 
 def _profile(density: Density, before: Density | None) -> Profile:

@@ -25,7 +25,8 @@ from leastsurprise.information import as_numbers
 from leastsurprise.report.summary import FactRecord, Summary
 from leastsurprise.solver.blocks import Floats
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def _quiet(method: Callable[_P, _R]) -> Callable[_P, _R]:

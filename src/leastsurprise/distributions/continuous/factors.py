@@ -1,7 +1,7 @@
 """The factors of a density, as functions of x: a log-likelihood, and what one update adds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf, nan
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from leastsurprise.distributions import tempering
 from leastsurprise.distributions.fit import Fit
 from leastsurprise.distributions.tempering import Evidence
+from leastsurprise.errors import InputError
 from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.expressions import Values, evaluate
 from leastsurprise.facts.likelihood import Likelihood
@@ -81,6 +82,7 @@ class Step:
     evidence: tuple[Evidence, ...] = ()
     terms: tuple[Term, ...] = ()
     tilt: Tilt = Tilt(_NONE)  # noqa: RUF009
+    witnesses: Floats = field(default_factory=lambda: _NONE)
 
     @classmethod
     def of(cls, fit: Fit, likelihoods: Sequence[Likelihood]) -> "Step":
@@ -90,7 +92,24 @@ class Step:
         return cls(tuple(evidence), tuple(fit.features.terms), fit.tilt)
 
     def __call__(self, x: Floats) -> Floats:
-        return self.at(x, [log_likelihood(each.likelihood, x) for each in self.evidence])[0]
+        return self.at(x, [self.loglik(each, x) for each in self.evidence])[0]
+
+    def witnessed(self, x: Floats, logliks: Sequence[Floats]) -> "Step":
+        """With the log-likelihoods' values at a few points, to notice if the functions change."""
+        evidence = (replace(each, values=own) for each, own in zip(self.evidence, logliks))
+        return replace(self, evidence=tuple(evidence), witnesses=x)
+
+    def loglik(self, each: Evidence, x: Floats) -> Floats:
+        """One of the log-likelihoods, evaluated again after its update."""
+        values = log_likelihood(each.likelihood, np.append(x, self.witnesses))
+        again = np.fmax(values[len(x) :], -inf)
+        if not ((again == each.values).all() or np.allclose(again, each.values, 1e-6, 1e-9)):
+            raise InputError(
+                "A log-likelihood now gives other values than it did in its update. A density "
+                "calls it again later, so its data must not change. In a loop, bind them: "
+                "lambda x, batch=batch: ..."
+            )
+        return values[: len(x)]
 
     def at(self, x: Floats, logliks: Sequence[Floats]) -> tuple[Floats, Floats]:
         """log(q / p) and the terms' values, given the log-likelihoods at the same points."""

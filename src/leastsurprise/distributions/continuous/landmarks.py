@@ -85,7 +85,7 @@ def lengths(limits: Sequence[Limit], ceilings: bool = False) -> list[float]:
         match limit.tree:
             case Op("sd" | "var" as word, (Name(),)):
                 ends = (limit.upper,) if ceilings else (limit.lower, limit.upper)
-                found += [end if word == "sd" else sqrt(end) for end in ends if 0 < end < inf]
+                found += [end if word == "sd" else sqrt(end) for end in ends if 0 <= end < inf]
     return found
 
 

@@ -122,7 +122,7 @@ def _support_of(source: Any) -> tuple[float, float]:
         raise InputError(
             "This prior is discrete. Use Discrete(outcomes, weights=prior.pmf(outcomes))."
         )
-    if family is source and getattr(source, "numargs", 0):
+    if family is source and getattr(source, "numargs", False):
         raise InputError(
             f"The prior is stats.{source.name} without its parameters. "
             f"Write stats.{source.name}({source.shapes})."

@@ -57,10 +57,22 @@ class Product:
         values = np.concatenate([values, ratios[None]])
         return Survey(self.density.prior, mesh, self.logs(mesh.x) + ratios, values)
 
+    def far_logliks(self, x: Floats) -> list[Floats]:
+        return [np.fmax(memo.peek(x), -inf) for memo in self._logliks]
+
     def far(self, step: Step, x: Floats) -> tuple[Floats, Floats]:
         """The log of the product, and the step's terms, at points outside the mesh."""
-        ratios, values = step.at(x, [np.fmax(memo.peek(x), -inf) for memo in self._logliks])
+        ratios, values = step.at(x, self.far_logliks(x))
         return self.density(x) + ratios, values
+
+    def onto(self, step: Step, survey: Survey) -> Density:
+        """The product as a density."""
+        if step.evidence:
+            x, below = survey.mesh.x, np.cumsum(survey.shares)
+            places = np.searchsorted(below, below[-1] * np.array([0.1, 0.5, 0.9]))
+            logliks = [values.ravel()[places] for values in self.logliks(x)]
+            step = step.witnessed(x.ravel()[places], logliks)
+        return self.density.then(step, survey)
 
     def settled(self, step: Step, mesh: Mesh) -> Survey:
         """Find the product's mass, even if it is zero at every node so far, and resolve it."""

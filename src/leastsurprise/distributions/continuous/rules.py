@@ -32,7 +32,7 @@ def _nodes() -> Floats:
     gauss = legendre.leggauss(COARSE.stop)[0]
     inner = np.real(legendre.legroots(legendre.legder(np.eye(FINE.stop - FINE.start)[-1])))
     end = 1 - 1e-14  # just inside, since a density may jump or be infinite at a panel's edge
-    return (np.concatenate([gauss, [-end], inner, [end]]) + 1) / 2
+    return np.asarray((np.concatenate([gauss, [-end], inner, [end]]) + 1) / 2)
 
 
 NODES = _nodes()

@@ -23,6 +23,7 @@ from leastsurprise.distributions.continuous.verdict import (
     collapsed,
     confirms,
     only_points,
+    too_rough,
     unsettled,
 )
 from leastsurprise.distributions.fit import Fit
@@ -31,6 +32,7 @@ from leastsurprise.errors import Infeasible, InputError, NotConverged
 from leastsurprise.facts.likelihood import Likelihood
 from leastsurprise.facts.tree import Node
 from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.constraints import PRECISION
 
 _MOST_ROUNDS = 80
 _LARGEST_TERM = 1e140  # the solver squares it
@@ -85,6 +87,8 @@ class Update:
             survey = self.product.settled(self.step, density.mesh)
             self._check(survey)
             return self._conclude(self._fit(survey.mesh), self.step, survey)
+        if 0 in landmarks.lengths(self.limits, ceilings=True):
+            raise only_points()
         mesh = self._first_mesh()
         breaks = landmarks.breaks(landmarks.expressions_in(self.terms), mesh)
         return self._iterate(mesh.reaching(breaks))
@@ -144,7 +148,8 @@ class Update:
 
     def _fit(self, mesh: Mesh) -> Fit:
         """Solve on the nodes, those of them at which the terms are not astronomical."""
-        usable = ~(np.abs(term_values(self.terms, mesh.x)) > _LARGEST_TERM).any(axis=(0, 2))
+        huge = np.abs(term_values(self.terms, mesh.x)) > _LARGEST_TERM
+        usable = ~np.asarray(huge.any(axis=(0, 2)))
         focus = self.product.survey(self.step, mesh).shares if self.needs_pivots else 1.0
         nodes = Nodes(mesh, self.product.logs(mesh.x), usable, focus, self.edges.values)
         given = iter(self.product.on(nodes))
@@ -160,6 +165,7 @@ class Update:
         escapes, mesh = tails.look_out(self.product, step, mesh)
         if escapes:
             return None
+        self.step = step
         survey = settle(partial(self.product.survey, step), mesh)
         return self._conclude(clean, step, survey) if confirms(survey, clean) else None
 
@@ -169,6 +175,8 @@ class Update:
         if not np.isfinite(survey.means[:-1]).all():
             sides = [side for side in SIDES if survey.endless[side].any()] or list(SIDES)
             raise tails.runs_away(sides, survey.mesh, self.density.proper, spreading=False)
+        if survey.error > PRECISION and self.stalls > 1:
+            raise too_rough(survey)
         if self.stalls > _MOST_STALLS:
             raise only_points() if fit.tilt.cuts else unsettled()
         # The solver's precision is relative to the spread where it starts, so narrow that.
@@ -179,10 +187,7 @@ class Update:
         if survey.unbounded:
             raise tails.improper(survey.unbounded, survey.mesh)
         if survey.error > ROUGHEST:
-            raise InputError(
-                f"The density is too rough to integrate: two rules differ by {survey.error:.1g}. "
-                "Is the log-likelihood random, or its peak narrower than floating point resolves?"
-            )
+            raise too_rough(survey)
 
     def _conclude(self, fit: Fit, step: Step, survey: Survey) -> Outcome:
         if step.terms and (collapsed(fit, survey) or inf in fit.gammas):
@@ -194,7 +199,7 @@ class Update:
         fit.kl = max(float(survey.means[-1]) - survey.log_mass, 0.0)
         if fit.log_evidence is not None:
             fit.log_evidence = self._log_evidence(fit, step, survey)
-        return Outcome(self.density.then(step, survey), fit, survey.error)
+        return Outcome(self.product.onto(step, survey), fit, survey.error)
 
     def _log_evidence(self, fit: Fit, step: Step, survey: Survey) -> float | None:
         if not self.density.proper:

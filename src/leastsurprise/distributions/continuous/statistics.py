@@ -1,5 +1,6 @@
 """The language's statistics under a density, each on nodes that adapt to it."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from math import inf, isnan, nan
@@ -9,7 +10,7 @@ import numpy as np
 from leastsurprise.distributions.continuous import landmarks
 from leastsurprise.distributions.continuous.axis import HIGH, LOW, SIDES
 from leastsurprise.distributions.continuous.cumulative import Cumulative
-from leastsurprise.distributions.continuous.density import Density
+from leastsurprise.distributions.continuous.density import ROUGHEST, Density
 from leastsurprise.distributions.continuous.factors import term_values
 from leastsurprise.distributions.continuous.nodes import Nodes
 from leastsurprise.distributions.continuous.survey import Survey
@@ -36,11 +37,11 @@ class Statistics:
         marks = [rough.quantile(_TAILS, side)[:, None, None] for side in SIDES]
         breaks = np.clip(marks, *rough.mesh.edges[[0, -1]]).ravel()
         breaks = breaks[rough.mesh.room[np.searchsorted(rough.mesh.edges[1:-1], breaks)] > 1e6]
-        return Cumulative(
-            self.density.survey(
-                lambda x: np.vstack([x < marks[LOW], x > marks[HIGH]]) * 1.0, breaks.tolist()
-            )
-        )
+
+        def in_tails(x: Floats) -> Floats:
+            return np.vstack([x < marks[LOW], x > marks[HIGH]]).astype(float)
+
+        return Cumulative(self.density.survey(in_tails, breaks.tolist()))
 
     @cached_property
     def entropy(self) -> float:
@@ -83,6 +84,11 @@ class Statistics:
         expressions = landmarks.expressions_in(terms)
         breaks = landmarks.breaks(expressions, self.density.mesh)
         survey = self.density.survey(partial(term_values, terms), breaks)
+        if survey.error > ROUGHEST:
+            raise InputError(
+                f"{show(expressions[0])} is too rough to integrate under this density: two rules "
+                f"differ by {survey.error:.1g}. Bound the support."
+            )
         if (np.isnan(survey.values) & (survey.shares > 1e-30)).any():
             nodes = self._nodes(survey)  # which refuse what is undefined, in the usual words
             for term in terms:
@@ -92,7 +98,7 @@ class Statistics:
 
     @staticmethod
     def _nodes(survey: Survey) -> Nodes:
-        panels = survey.shares.any(axis=1)
+        panels = np.asarray(survey.shares.any(axis=1))
         return Nodes(survey.mesh, survey.raw - survey.log_mass, panels, survey.shares, {})
 
     def _pivot(self, node: Node, scope: Scope) -> float:
@@ -128,8 +134,6 @@ class Statistics:
 
 def _first_root(excess: Callable[[float], float], values: Floats) -> float:
     """Where a function that never falls reaches zero, given sorted values that span the place."""
-    from bisect import bisect_left
-
     from scipy.optimize import brentq
 
     place = bisect_left(values, 0.0, key=excess)

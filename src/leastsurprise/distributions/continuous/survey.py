@@ -15,6 +15,7 @@ from leastsurprise.solver.blocks import Flags, Floats
 NEGLIGIBLE = 3e-13  # of an integral, for each factor of e beyond the last panel
 _TOLERANCE = 1e-11  # of an integral, in each panel
 _MANY_PANELS = 150  # beyond this the tolerance eases, since the function is rough or noisy
+_MOST_PANELS = 10_000
 _MOST_ROUNDS = 250
 _LARGEST_LOG = 1e100  # no log density with a peak comes near this
 _EPSILON = float(np.finfo(float).eps)
@@ -211,7 +212,7 @@ def settle(survey_on: Callable[[Mesh], Survey], mesh: Mesh, rounds: int = _MOST_
     """Improve the mesh until nothing is left to improve, or the density has no finite mass."""
     survey = survey_on(mesh)
     for _ in range(rounds):
-        if survey.log_mass == -inf or survey.unbounded:
+        if survey.log_mass == -inf or survey.unbounded or len(survey.mesh) > _MOST_PANELS:
             break
         better = survey.extended(survey.mesh if survey.running else survey.refined())
         if better is survey.mesh:

@@ -6,7 +6,7 @@ from math import inf, log
 import numpy as np
 
 from leastsurprise.distributions.continuous.axis import HIGH, SIDES
-from leastsurprise.distributions.continuous.factors import Step
+from leastsurprise.distributions.continuous.factors import Step, dot, term_values
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.problem import restarted
 from leastsurprise.distributions.continuous.product import Product
@@ -28,6 +28,8 @@ def look_out(product: Product, step: Step, mesh: Mesh) -> tuple[list[int], Mesh]
         return [], mesh
     survey, escapes = product.survey(step, mesh), []
     for side in SIDES:
+        if product.density.proper and not _pushes_out(step, mesh.ladder(side)):
+            continue
         x, heights = _profile(product, step, survey, side)
         if len(x) < 2:
             continue
@@ -40,6 +42,14 @@ def look_out(product: Product, step: Step, mesh: Mesh) -> tuple[list[int], Mesh]
             goal = float(x[min(np.flatnonzero(heavy)[-1] + 1, len(x) - 1)])
             mesh = mesh.covering(goal, goal)
     return escapes, mesh
+
+
+def _pushes_out(step: Step, x: Floats) -> bool:
+    """Whether the tilt grows along a tail. If not, the tail is no heavier than it was."""
+    if any(each.fact for each in step.evidence):
+        return True
+    tilt = dot(step.tilt.multipliers, term_values(step.terms, x))
+    return bool((tilt > tilt[0]).any())
 
 
 def _profile(product: Product, step: Step, survey: Survey, side: int) -> tuple[Floats, Floats]:
@@ -78,7 +88,7 @@ def without_noise(fit: Fit) -> Fit | None:
 def _deviations(fit: Fit) -> Floats:
     """Each term less its mean, times each node's weight."""
     rows = fit.rows()
-    assert isinstance(rows, ArrayRows)
+    assert isinstance(rows, ArrayRows) and fit.weights is not None
     return np.asarray((rows.whole.dense() - fit.projection.means).T * fit.weights)
 
 

@@ -6,7 +6,7 @@ from leastsurprise.distributions.continuous.factors import Step, dot, term_value
 from leastsurprise.distributions.continuous.rules import FINE
 from leastsurprise.distributions.continuous.survey import Survey
 from leastsurprise.distributions.fit import Fit
-from leastsurprise.errors import NoDistribution, NotConverged
+from leastsurprise.errors import InputError, NoDistribution, NotConverged
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.constraints import PRECISION
 from leastsurprise.solver.newton import EPSILON
@@ -68,6 +68,14 @@ def check_located(survey: Survey, fit: Fit, step: Step) -> None:
                     "No one density is the least surprising: the facts fix its shape but not "
                     "where it lies. State a mean or a median too, or give a prior."
                 )
+
+
+def too_rough(survey: Survey) -> InputError:
+    return InputError(
+        f"The density is too rough to integrate: two rules differ by {survey.error:.1g}. Is a "
+        "log-likelihood random, a peak narrower than floating point resolves, or does a feature "
+        "oscillate in a heavy tail?"
+    )
 
 
 def unsettled() -> NotConverged:
