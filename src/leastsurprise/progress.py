@@ -4,6 +4,7 @@ Work calls `advance`. Nothing is shown unless a caller has entered `showing`.
 """
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -27,18 +28,32 @@ def showing() -> Iterator[None]:
     if _listener.get() or not (sys.stderr and sys.stderr.isatty()):
         yield
         return
-    start = time.monotonic()
+    start, lock = time.monotonic(), threading.Lock()
+    latest: tuple[str, float | None] = ("Working", None)
     draw: Callable[[str, float | None], None] | None = None
 
-    def listen(stage: str, done: float | None) -> None:
+    def redraw() -> None:
         nonlocal draw
-        if time.monotonic() - start > _QUIET_SECONDS:
+        with lock:
             draw = draw or _open_bar(stack)
-            draw(stage, done)
+            draw(*latest)
 
+    def listen(stage: str, done: float | None) -> None:
+        nonlocal latest
+        latest = stage, done
+        if time.monotonic() - start > _QUIET_SECONDS:
+            redraw()
+
+    # One long step, such as reading a workbook, reports nothing while it lasts.
+    timer = threading.Timer(_QUIET_SECONDS, redraw)
     with ExitStack() as stack:
         stack.callback(_listener.reset, _listener.set(listen))
-        yield
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 def _open_bar(stack: ExitStack) -> Callable[[str, float | None], None]:
@@ -49,7 +64,7 @@ def _open_bar(stack: ExitStack) -> Callable[[str, float | None], None]:
     bar = stack.enter_context(
         Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
     )
-    counted, uncounted = bar.add_task("", total=1), bar.add_task("", total=None)
+    counted, uncounted = (bar.add_task("", total=total, visible=False) for total in (1, None))
 
     def draw(stage: str, done: float | None) -> None:
         bar.update(counted, description=stage, completed=done, visible=done is not None)

@@ -60,6 +60,7 @@ class Columns:
         if len(set(lengths.values())) > 1:
             raise InputError(f"The columns differ in length: {lengths}.")
         self.height = next(iter(lengths.values()), 0)
+        self._series: dict[str, Any] = {}
         self._factors: dict[str, Factor] = {}
         self._guesses: dict[str, Factor] = {}
 
@@ -87,8 +88,9 @@ class Columns:
         column = self._cells[name]
         if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
             return column
-        column = self._cells[name] = _converted(column, name)
-        return column
+        if name not in self._series:
+            self._series[name] = _converted(column, name)
+        return self._series[name]
 
     def kind(self, name: str) -> Kind:
         column = self.series(name)
@@ -163,6 +165,8 @@ def _variables(data: Any) -> tuple[Any, dict[str, Any]]:
     library = type(data).__module__.partition(".")[0]
     if library == "polars" and hasattr(data, "get_columns"):
         return data.clone(), {column.name: column for column in data.get_columns()}
+    if hasattr(data, "collect_schema") or library == "dask":
+        raise InputError("This needs the rows in memory. Collect the lazy frame first.")
     if isinstance(data, Mapping):
         return None, _by_name((name, _sequence(column, name)) for name, column in data.items())
     if hasattr(data, "columns"):
