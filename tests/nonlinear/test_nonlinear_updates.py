@@ -172,3 +172,8 @@ def test_the_report_warns_of_a_free_mean_that_moved(scenarios):
     assert warning in notes(pickle.loads(pickle.dumps(fit)))
     assert "What else moved" in notes(fit)
     assert warning not in notes(scenarios.update("sd(size) = 1", hold="means"))
+
+
+def test_the_report_skips_columns_that_are_not_numbers():
+    frame = pl.DataFrame({"x": [1.0, 2, 4], "lists": [[1], [2], []], "gaps": [1.0, None, 2]})
+    assert "What else moved" in notes(ls.Discrete(frame).update("sd(x) = 1.4"))

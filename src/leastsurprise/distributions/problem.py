@@ -86,8 +86,11 @@ class Problem:
                 f"{len(texts):,}. State shares of levels as Margins, which has no such limit."
             )
         margins = [m for fact in facts if isinstance(fact, Margins) for m in fact.margins]
+        for name in (name for margin in margins for name in margin.columns):
+            source.columns.resolve(name)  # so that a misspelt column is named before its targets
         shares, counted, self.notes = read_targets(margins)
         self.source, self.options = source, options
+        self._prepared: tuple[Features, Rows] | None = None
         self.population = options.population or counted or self._default_population(texts)
         self.compiler = Compiler(source, options.missing, constant(self.population), prior)
         self.quotas = compile_margins(margins, shares, self.compiler)
@@ -120,6 +123,7 @@ class Problem:
             check_conditions(statistic, prior)
         for quota, start in zip(self.quotas, features.starts):
             quota.check(before[start : start + quota.coder.size], self.source)
+        self._prepared = features, rows
         return features, rows, before
 
     @cached_property
@@ -162,8 +166,8 @@ class Problem:
 
     def rows_for(self, features: Features) -> Rows:
         """The source's rows with these features, reusing those of the solve if it can."""
-        if "_linear" in vars(self) and self._linear[1].features is features:
-            return self._linear[0]
+        if self._prepared is not None and self._prepared[0] is features:
+            return self._prepared[1]
         return self.source.rows(features)
 
 

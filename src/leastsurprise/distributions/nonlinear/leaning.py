@@ -41,7 +41,9 @@ class Leaning(Rows):
 
     def evaluate(self, tilt: Tilt, order: Order = None) -> Evaluation:
         self._budget.passes -= 1
-        return (self._rows if self._force is None else super()).evaluate(tilt, order)
+        if self._force is None:
+            return self._rows.evaluate(tilt, order)
+        return super().evaluate(tilt, order)
 
     def sample(self, size: int) -> Chunk:
         sample = self._rows.sample(size)

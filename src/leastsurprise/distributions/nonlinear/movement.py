@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from leastsurprise.distributions.demands import Demands
 from leastsurprise.distributions.nonlinear.holding import averaged, call_of, shaped
 from leastsurprise.distributions.problem import Remarks, with_offset
+from leastsurprise.errors import InputError
+from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.compiler import Compiler
 from leastsurprise.facts.features import Features
 from leastsurprise.facts.source import Source, Table, means_of
@@ -73,8 +76,7 @@ class Movement:
         """The complete numeric columns, if they are in memory."""
         columns = self.source.columns
         names = columns.names if isinstance(self.source, Table) else []
-        numeric = [name for name in names if columns.kind(name) == "number"][:_MOST_READ]
-        return [Name(name) for name in numeric if np.isfinite(columns.numbers(name)).all()]
+        return list(islice((Name(name) for name in names if _complete(columns, name)), _MOST_READ))
 
     def _moments(self, subjects: Sequence[Node]) -> list[tuple[float, ...]]:
         """Each one's mean before and after, and its standard deviation before and after."""
@@ -97,3 +99,10 @@ class Movement:
             after = with_offset(rows, self.offset).evaluate(tilt).means
         ends = features.by_term(means_of(rows)), features.by_term(after)
         return [tuple(statistic.value(end) for statistic in pair for end in ends) for pair in pairs]
+
+
+def _complete(columns: Columns, name: str) -> bool:
+    try:
+        return columns.kind(name) == "number" and bool(np.isfinite(columns.numbers(name)).all())
+    except InputError:  # it holds lists or objects, which matters only to facts that use it
+        return False

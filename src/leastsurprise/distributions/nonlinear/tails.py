@@ -160,7 +160,7 @@ class Tails:
             aims = np.where(aims < self.floors, (edges + self.floors) / 2, aims)
             leash.step, edges = aims - edges, aims
             miss = max(abs(e) / sqrt(tail.share) for e, tail in zip(excess, self.tails))
-            tolerance = min(0.1 * miss, 1e-2) if miss > 1e-3 else TOLERANCE
+            tolerance = min(0.3 * miss, 3e-2) if miss > 1e-5 else TOLERANCE
             descent = self.descent(state, edges, descent.units)
         return descent.state, None
 
