@@ -213,3 +213,20 @@ def test_a_facts_file(saved):
 
 def test_a_stray_nul_does_not_hide_the_delimiter(saved):
     assert ls.read(saved("a;b\nx\0;1\ny, z;2\n")).rows() == [("x\0", 1), ("y, z", 2)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("sample_bytes", [8, 9, 10])
+def test_the_encoding_is_judged_by_the_start(saved, monkeypatch, encoding, sample_bytes):
+    monkeypatch.setattr("leastsurprise.files.text._SAMPLE_BYTES", sample_bytes)
+    mark = "\ufeff" * (encoding == "utf-16-be")
+    path = saved(mark + "é,ñ\nééé,1\nü,2\n", encoding=encoding)
+    assert ls.read(path).rows() == [("ééé", 1), ("ü", 2)]
+
+
+def test_a_late_change_of_encoding_is_refused(saved, monkeypatch):
+    monkeypatch.setattr("leastsurprise.files.text._SAMPLE_BYTES", 8)
+    path = saved("a,b\n" + "x,1\n" * 5000 + "é,2\n", encoding="cp1252")
+    with pytest.raises(ls.InputError, match=r"not all in UTF-8.*encoding="):
+        ls.read(path)
+    assert ls.read(path, encoding="cp1252").row(-1) == ("é", 2)

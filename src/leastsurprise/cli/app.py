@@ -50,7 +50,6 @@ def _prepare_process() -> None:
     """Print in any locale, and make the choices that suit a process with one short job."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    os.environ.setdefault("POLARS_THP", "1")  # huge pages: a large file faults far fewer in
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # idle threads leave the cores to Polars
     gc.set_threshold(200_000)  # imports leave many objects for good
     atexit.register(gc.freeze)

@@ -122,6 +122,7 @@ def _quickly(
     with suppress(pl.exceptions.PolarsError):
         return pl.read_csv(
             text.utf8,
+            glob=False,
             has_header=False,
             separator=dialect.delimiter,
             skip_lines=lines_above,

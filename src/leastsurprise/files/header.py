@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from statistics import median_high
 
@@ -11,6 +12,8 @@ from leastsurprise.files.reading import Reading
 
 HEAD_ROWS = 100
 _MOST_TITLE_ROWS = 3
+
+_fold = lru_cache(maxsize=4096)(fold)  # the same names and labels come in every row
 
 Row = Sequence[str | None]
 
@@ -46,7 +49,7 @@ def names_held(row: Row, wanted: Sequence[str]) -> int:
     """Count the wanted names that a row holds."""
     if not wanted:
         return 0
-    return len({fold(name) for name in wanted} & {fold(cell) for cell in row if cell})
+    return len(set(map(_fold, wanted)) & {_fold(cell) for cell in row if cell})
 
 
 def column_names(header: Row) -> dict[str, str]:
