@@ -8,6 +8,7 @@ from pytest import approx
 from scipy import stats
 
 import leastsurprise as ls
+from leastsurprise.distributions.particles.likelihoods import in_batches
 
 SIZE = 2**13
 
@@ -127,6 +128,12 @@ def test_calls_are_bounded_and_may_be_plain(prior):
     plain = prior.update(ls.Likelihood(lambda a: float(measured(a)), vectorized=False))
     assert max(sizes) == 256
     assert plain.log_evidence == approx(batched.log_evidence, abs=1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 257])
+def test_no_call_has_a_single_draw(rows):
+    joint = in_batches(ls.Likelihood(stats.multivariate_normal(np.zeros(2)).logpdf))
+    assert joint.values({"x": np.zeros((rows, 2))}, rows) == approx(-np.log(2 * np.pi))
 
 
 @pytest.mark.parametrize(

@@ -103,9 +103,8 @@ def _split(points: Floats, weights: Floats, fit: _Fit, k: int) -> Floats | None:
         for side in _cuts(whole.mixture, inside, shares)
         if side.any()
     ]
-    best = _refine(
-        inside, shares, max(trials, key=lambda trial: trial.score, default=whole).members
-    )
+    start = max(trials, key=lambda trial: trial.score, default=whole)
+    best = _refine(inside, shares, start.members)
     price = _price(best.mixture.shares.min(), count, dimensions)
     if len(best.members) < 2 or best.score - whole.score < price:
         return None

@@ -1,6 +1,7 @@
 """Update by likelihoods whose γ is given: reweight the particles, or redraw them if need be."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,16 @@ class _InBatches:
 
     def __call__(self, /, **variables: Any) -> Floats:
         rows = len(next(iter(variables.values())))
+        if rows == 1:  # SciPy's joint densities drop the axis of a single draw
+            return self(**{name: column.repeat(2, axis=0) for name, column in variables.items()})[
+                :1
+            ]
+        parts = -(-rows // BATCH)
+        ends = [rows * part // parts for part in range(parts + 1)]
         found = np.empty(rows)
-        for start in range(0, rows, BATCH):
-            batch = {name: column[start : start + BATCH] for name, column in variables.items()}
-            found[start : start + BATCH] = self.likelihood.values(batch, min(BATCH, rows - start))
+        for start, stop in pairwise(ends):
+            batch = {name: column[start:stop] for name, column in variables.items()}
+            found[start:stop] = self.likelihood.values(batch, stop - start)
         return found
 
 

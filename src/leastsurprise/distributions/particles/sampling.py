@@ -6,11 +6,7 @@ import numpy as np
 
 from leastsurprise import progress
 from leastsurprise.distributions.particles.cloud import REPLICATES, Cloud, join
-from leastsurprise.distributions.particles.mixture import (
-    GUARDED,
-    HEAVY,
-    standard_normal,
-)
+from leastsurprise.distributions.particles.mixture import GUARDED, HEAVY, standard_normal
 from leastsurprise.distributions.particles.proposal import Proposal, Sample, thin
 from leastsurprise.distributions.particles.smc import anneal, explore
 from leastsurprise.distributions.particles.space import SCORES, Space
@@ -21,8 +17,8 @@ from leastsurprise.solver.blocks import Floats
 
 LEAST_SHARE = 1 / 32  # of the particles, as an effective size, below which a cloud is not used
 _MOST_PILOTS = 12
-_FAIR_FIT = 0.5
-_CLOSE_FIT = 0.9  # the pilot's effective share above which light tails are enough
+_FAIR_FIT = 0.5  # a pilot's effective share above which light tails are enough
+_CLOSE_FIT = 0.9  # and above which one more refit is the last
 _WORST_ERROR = 0.25
 
 
