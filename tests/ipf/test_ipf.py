@@ -4,6 +4,7 @@ import tracemalloc
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog
@@ -167,3 +168,12 @@ def test_memory_is_a_few_tables_and_no_hessian():
 def test_bad_input_is_explained(prior, margins, message):
     with pytest.raises(ls.InputError, match=message):
         ls.ipf(prior, margins)
+
+
+def test_pandas_margins_are_matched_by_label():
+    prior = pd.DataFrame([[1, 2], [3, 4]], index=["a", "b"], columns=["u", "v"])
+    table = ls.ipf(prior, {0: pd.Series({"b": 9, "a": 1}), 1: pd.Series([4, 6])}).table
+    assert_allclose([*table.sum(1), *table.sum(0)], [1, 9, 4, 6])
+    assert_allclose(ls.ipf(prior, {(1, 0): prior.T.iloc[::-1, ::-1]}).table, prior)
+    with pytest.raises(ls.InputError, match="has the labels 'b', 'c'"):
+        ls.ipf(prior, {0: pd.Series({"b": 9, "c": 1})})

@@ -20,6 +20,7 @@ from leastsurprise.weighting.tables.margins import (
     cell_name,
     check_agreement,
     check_support,
+    labels_of,
     read_margins,
 )
 from leastsurprise.weighting.tables.sweeps import swept
@@ -54,7 +55,8 @@ def ipf(
         Of any number of axes, on any scale. Its zeros stay zero.
     margins : mapping
         ``{axes: margin}``, where the margin sums the table over every other axis, and has its own
-        axes in the order of the key. Margins may share axes.
+        axes in the order of the key. Margins may share axes. If the prior and a margin are both
+        pandas objects, they are matched by label.
     rescale : bool
         Scale every margin to the total of the first. By default the totals must agree.
 
@@ -72,7 +74,7 @@ def ipf(
     start = as_weights(prior, "The prior")
     if not start.ndim:
         raise InputError("The prior must be an array with at least one axis.")
-    given = read_margins(margins, start.shape)
+    given = read_margins(margins, start.shape, labels_of(prior))
     cells = Cells(np.ascontiguousarray(start) / start.max(), [margin.axes for margin in given])
     for margin, sums in zip(given, cells.split(cells.sums(cells.prior))):
         check_support(margin, sums)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leastsurprise.errors import Infeasible, InputError
+from leastsurprise.errors import Infeasible, InputError, listing
 from leastsurprise.information import as_numbers, as_weights
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.weighting.tables.cells import Axes, summed
@@ -37,13 +37,18 @@ def cell_name(axes: Axes, shape: Sequence[int], place: int) -> str:
     return f"table[{inside}].sum()" if axes else "table.sum()"
 
 
-def read_margins(given: Any, shape: tuple[int, ...]) -> list[TableMargin]:
+def labels_of(table: Any) -> list[Any]:
+    """A pandas object's index for each axis. Other tables have none."""
+    return list(table.axes) if hasattr(table, "reindex") and hasattr(table, "axes") else []
+
+
+def read_margins(given: Any, shape: tuple[int, ...], labels: list[Any]) -> list[TableMargin]:
     if not isinstance(given, Mapping) or not given:
         raise InputError("margins must be a non-empty mapping, such as {0: rows, (1, 2): table}.")
-    return [_margin(key, values, shape) for key, values in given.items()]
+    return [_margin(key, values, shape, labels) for key, values in given.items()]
 
 
-def _margin(key: Any, values: Any, shape: tuple[int, ...]) -> TableMargin:
+def _margin(key: Any, values: Any, shape: tuple[int, ...], labels: list[Any]) -> TableMargin:
     text, count = f"axes {key}" if isinstance(key, tuple) else f"axis {key}", len(shape)
     listed = key if isinstance(key, tuple) else (key,)
     axes = [int(a) % count for a in listed if isinstance(a, Integral) and -count <= int(a) < count]
@@ -59,13 +64,29 @@ def _margin(key: Any, values: Any, shape: tuple[int, ...]) -> TableMargin:
             f"{name} has shape {numbers.shape}, but those axes of the prior have {expected}. "
             "The key lists the axes that a margin keeps, in the margin's own order."
         )
-    targets = as_weights(numbers, name).transpose(np.argsort(axes))
+    targets = as_weights(numbers, name)
+    for place, (axis, own) in enumerate(zip(axes, labels_of(values)) if labels else ()):
+        targets = targets.take(_matched(own, labels[axis], name), place)
+    targets = targets.transpose(np.argsort(axes))
     return TableMargin(
         text,
         tuple(sorted(axes)),
         targets.reshape([size if axis in axes else 1 for axis, size in enumerate(shape)]),
         float(np.finfo(numbers.dtype if numbers.dtype.kind == "f" else float).eps),
     )
+
+
+def _matched(own: Any, wanted: Any, name: str) -> Any:
+    """Where each of the prior's labels lies among a margin's. Plain row numbers are no labels."""
+    if own.is_unique and wanted.is_unique and (places := own.get_indexer(wanted)).min() >= 0:
+        return places
+    numbers = list(range(len(own)))
+    if list(own) not in (list(wanted), numbers) and list(wanted) != numbers:
+        raise InputError(
+            f"{name} has the labels {listing(own)}, but the prior has {listing(wanted)}. Give "
+            "both the same labels, or pass a plain array to match them by position."
+        )
+    return numbers
 
 
 def check_support(margin: TableMargin, prior_sums: Floats) -> None:
