@@ -16,6 +16,7 @@ from leastsurprise.report.summary import Profile, WeightSummary
 from leastsurprise.report.wording import level_name
 from leastsurprise.resampling import effective_size
 from leastsurprise.solver.blocks import Floats, tally
+from leastsurprise.solver.tilt import Bounds
 
 _BINS = 40
 _MOST_BARS = 30
@@ -75,10 +76,15 @@ def at_bounds(fit: Fit) -> int:
     bounds, source, weights = fit.tilt.bounds, fit.source, fit.weights
     if bounds is None or weights is None or not isinstance(source, Table):
         return 0
-    present = weights > 0
-    ratios = weights / fit.population / np.where(present, source.shares, 1.0)
-    low, high = bounds.ratios(source.prior)
-    return int(np.sum(present & ((ratios <= low * (1 + 1e-10)) | (ratios >= high * (1 - 1e-10)))))
+    ratios = weights / fit.population / np.where(weights > 0, source.shares, 1.0)
+    return touching(bounds, source.prior, ratios)
+
+
+def touching(bounds: Bounds, prior: Floats | None, ratios: Floats) -> int:
+    """How many rows with weight have a ratio to their prior weight that is at a bound."""
+    low, high = bounds.ratios(prior)
+    ends = (ratios <= low * (1 + 1e-10)) | (ratios >= high * (1 - 1e-10))
+    return int(np.count_nonzero(ends & (ratios > 0)))
 
 
 def group_tables(

@@ -15,7 +15,6 @@ from leastsurprise.distributions.lazy.weigher import Step, checked_chunk, names_
 from leastsurprise.facts.columns import Columns
 from leastsurprise.report.summary import Profile, WeightSummary
 from leastsurprise.solver.blocks import Floats
-from leastsurprise.solver.chunk import Chunk
 
 _BINS = 40
 
@@ -96,7 +95,10 @@ def _look(
     if step is not None:
         chunk = checked_chunk(step.features, columns, prior).loaded()
         after, counts = step.weights(chunk), chunk.sums(ones * (before > 0))
-        at_bounds = _at_bounds(step, chunk, after / (step.scale * before))
+        if step.tilt.bounds is not None:
+            at_bounds = describe.touching(
+                step.tilt.bounds, chunk.prior, after / (step.scale * before)
+            )
     shares = after[after > 0] / total
     sums = [len(ones), len(ones) - len(shares), at_bounds, shares @ shares, shares @ np.log(shares)]
     both = np.array([before, after])
@@ -108,14 +110,6 @@ def _look(
         counts,
         {name: _by_value(columns, name, labels, both) for name, labels in variables.items()},
     )
-
-
-def _at_bounds(step: Step, chunk: Chunk, ratios: Floats) -> int:
-    if step.tilt.bounds is None:
-        return 0
-    low, high = step.tilt.bounds.ratios(chunk.prior)
-    touching = (ratios <= low * (1 + 1e-10)) | (ratios >= high * (1 - 1e-10))
-    return int(np.count_nonzero(touching & (ratios > 0)))
 
 
 def _by_value(columns: Columns, name: str, labels: Sequence[Any] | None, sums: Floats) -> Buckets:
