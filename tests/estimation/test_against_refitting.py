@@ -59,6 +59,9 @@ KIND, MEAN = ls.Margins({"kind": shares("abc")}), near("mean(x)")
 COUNTS = ls.Margins({"kind": {level: N * share for level, share in shares("abc").items()}})
 WAVES = {(w, k): SAMPLE.stat(f"P(wave = {w} and kind = '{k}')") for w in (0, 1) for k in "abc"}
 WITHIN = {w: near(f"mean(x | wave = {w})") for w in (0, 1)}
+TILT = ls.Likelihood(lambda x: 0.8 * x)
+TILTED = f"mean(x) = {SAMPLE.update(TILT).stat('mean(x)') * 1.0002}"
+LEVEL = f"total(x) = {SAMPLE.update(TILT).update(constant_within='home').stat('total(x)') * 1.0002}"
 
 UPDATES = {
     "none": lambda p: p,
@@ -88,6 +91,8 @@ UPDATES = {
     "only a population": lambda p: p.update(population=5000),
     "chain": lambda p: p.update(COUNTS).update(MEAN).update(kept()),
     "households": lambda p: p.update(KIND, MEAN, constant_within="home"),
+    "uneven households": lambda p: p.update(TILT).update(TILTED).update(constant_within="home"),
+    "uneven households and a total": lambda p: p.update(TILT).update(LEVEL, constant_within="home"),
     "groups": lambda p: p.update(WITHIN, separately="wave"),
     "groups by shares": lambda p: p.update(
         ls.Margins({("wave", "kind"): WAVES}), separately="wave"

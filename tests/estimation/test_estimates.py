@@ -195,3 +195,47 @@ def test_intervals_cover_95_percent():
             low, high = ls.estimate(result, text, design).interval
             covered.append(low <= truth <= high)
     assert 0.93 <= np.mean(covered) <= 0.97
+
+
+def test_a_cubic_in_years_is_regressed_out_like_a_centred_one():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 300))
+    sample = ls.Discrete({"x": x, "year": 2000 + 3 * x, "y": x**3 + y})
+    centred = sample.update("mean(x) = 0", "mean(x^2) = 1", "mean(x^3) = 0")
+    years = sample.update(
+        "mean(year) = 2000", "mean(year^2) = 4000009", "mean(year^3) = 8000054000"
+    )
+    assert ls.estimate(years, "mean(y)").se == approx(ls.estimate(centred, "mean(y)").se, rel=1e-3)
+
+
+def test_two_stages_against_the_textbook_formula():
+    y = np.random.default_rng(0).normal(5, 2, (6, 4))
+    data = {
+        "y": y.ravel(),
+        "town": np.arange(24) // 4,
+        "home": np.arange(24) % 4,
+        "homes": [10] * 24,
+    }
+    sample = ls.Discrete(data, np.full(24, 8 / 6 * 10 / 4))
+    design = ls.Design(clusters=["town", "home"], fpc=[8, "homes"])
+    between = 8**2 * (1 - 6 / 8) * (10 * y.mean(axis=1)).var(ddof=1) / 6
+    within = 8 / 6 * (10**2 * (1 - 4 / 10) * y.var(axis=1, ddof=1) / 4).sum()
+    found = ls.estimate(sample, "total(y)", design)
+    assert (found.se**2, found.degrees_of_freedom) == approx((between + within, 5))
+    result = sample.update("mean(y) = 5")
+    share = ls.estimate(result, "P(home = 0)", design)
+    margin = ls.toplines(result, "home", design=design).crosstabs[0].margins_of_error[0, 0]
+    assert margin == approx(share.interval[1] - share.value)
+    with pytest.raises(ls.InputError, match="only the first stage"):
+        ls.estimate(sample, "total(y)", design, "jackknife")
+    unlimited = (ls.Design(clusters=stages) for stages in (["town", "home"], "town"))
+    assert len({ls.estimate(sample, "mean(y)", each, "jackknife").se for each in unlimited}) == 1
+
+
+def test_an_fpc_by_stratum():
+    sample = ls.Discrete({"y": [1, 4, 2, 8, 5, 7], "h": list("aaabbb")})
+    by_name, by_row = (
+        ls.estimate(sample, "mean(y)", ls.Design("h", fpc=fpc)).se
+        for fpc in ({"b": 20, "a": 5}, [5, 5, 5, 20, 20, 20])
+    )
+    assert by_name == by_row

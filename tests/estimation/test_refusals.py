@@ -26,7 +26,10 @@ ONES = np.ones((10, 4))
         ({"strata": "region", "clusters": "school"}, "only one cluster.*region = 'W'.*Merge"),
         ({"clusters": [1] * 10}, "only one cluster"),
         ({"clusters": "scool"}, "Did you mean 'school'"),
-        ({"clusters": ["region", "school"]}, "first stage"),
+        ({"clusters": ["region", "school"], "fpc": 9}, "2 stage.s. of clusters and 1 of fpc"),
+        ({"clusters": ["region", "school"], "fpc": [9, 9]}, "only one cluster.*region = 'W'"),
+        ({"fpc": True}, "not a flag"),
+        ({"strata": "region", "fpc": {"N": 9, "S": 9}}, "leave out region = 'W'"),
         ({"clusters": np.arange(3)}, "each of the 10 rows"),
         ({"strata": "gappy"}, "1 missing"),
         ({"fpc": "gappy"}, "missing on 1"),
@@ -41,7 +44,7 @@ ONES = np.ones((10, 4))
         ({"replicate_weights": ONES, "scale": "fay"}, "scale must be"),
         ({"replicate_weights": ONES, "scale": [1, 2]}, "each of the 4"),
         ({"replicate_weights": ONES.T, "scale": 1}, "shape is"),
-        ({"replicate_weights": -ONES, "scale": 1}, "Replicate 1 .* negative"),
+        ({"replicate_weights": np.nan * ONES, "scale": 1}, "Replicate 1 .* missing"),
         ({"replicate_weights": 50 * ONES, "scale": 1}, "same scale"),
         ({"replicate_weights": "rep", "scale": 1}, "No column's whole name"),
         ({"replicate_weights": "(", "scale": 1}, "regular expression"),
@@ -106,3 +109,34 @@ def test_only_a_sample_in_memory_has_errors():
         ls.estimate(ls.pool({"a": SAMPLE.update("mean(y) = 5"), "b": SAMPLE}), "mean(y)")
     with pytest.raises(ls.InputError, match="in memory"):
         ls.estimate(ls.Discrete(FRAME.lazy()), "mean(y)")
+
+
+@pytest.mark.parametrize(
+    "fact",
+    ["mean(y | y < 2) = 0.5", ls.Margins({"sex": {"F": 0.5, "M": 0.5}}, given="y < 2")],
+)
+def test_a_replicate_cannot_meet_a_fact_by_emptying_its_condition(fact):
+    with pytest.raises(ls.Infeasible, match="Replicate 1 of 10"):
+        ls.estimate(SAMPLE.update(fact), "mean(y)", method="jackknife")
+
+
+def test_a_mean_within_one_cluster_has_no_error():
+    design = ls.Design(clusters="region")
+    with pytest.raises(ls.InputError, match="all lie in one cluster"):
+        ls.estimate(SAMPLE, "mean(y | region = 'N')", design)
+    for text in ("total(y | region = 'N')", "count(region = 'N')", "P(region = 'N')"):
+        assert ls.estimate(SAMPLE, text, design).se > 0
+    assert (
+        ls.estimate(SAMPLE, "mean(y | region = 'N')", ls.Design(clusters="region", fpc=3)).se == 0
+    )
+    with pytest.raises(ls.InputError, match="Only one cluster has any weight"):
+        ls.estimate(ls.Discrete([1, 2, 3], [1, 0, 0]), "mean(x)")
+
+
+def test_negative_replicate_weights_serve_only_as_they_are():
+    weights = ONES.copy()
+    weights[9, 1] = -0.5
+    design = ls.Design(replicate_weights=weights, scale="sdr")
+    assert ls.estimate(SAMPLE, "total(y)", design).se == pytest.approx(1.5 * 9)
+    with pytest.raises(ls.InputError, match=r"Replicate 2 .* negative"):
+        ls.estimate(SAMPLE.update("mean(y) = 5"), "total(y)", design)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import optimize
 
 import leastsurprise as ls
 
@@ -101,9 +102,48 @@ def test_several_columns_name_a_household():
 
 def test_what_cannot_be_constant_is_refused():
     data = {"home": [1, 1, 2], "x": [1.0, 2.0, 4.0]}
-    with pytest.raises(ls.InputError, match="home = 1 has 1 and 2"):
-        ls.Discrete(data, [1, 2, 1]).update("mean(x) = 2", constant_within="home")
+    uneven = ls.Discrete(data, [1, 2, 1])
+    with pytest.raises(ls.InputError, match="so ratio_bounds could refer"):
+        uneven.update("mean(x) = 2", constant_within="home", ratio_bounds=(0.1, 9))
+    with pytest.raises(ls.InputError, match=r"so prior\(...\) could refer"):
+        uneven.update("mean(x) = prior(mean(x))", constant_within="home")
+    level = uneven.update(constant_within="home")
+    assert level.update("mean(x) = 2", constant_within="home", ratio_bounds=(0.1, 9)).kl > 0
     with pytest.raises(ls.InputError, match="Likelihood"):
         ls.Discrete(data).update(ls.Likelihood(lambda x: -x), constant_within="home")
     with pytest.raises(ls.InputError, match="1 missing value"):
         ls.Discrete(data | {"home": [1, None, 2]}).update("mean(x) = 2", constant_within="home")
+
+
+def test_uneven_prior_weights_give_the_nearest_constant_weights():
+    frame = people(12)
+    base = np.random.default_rng(1).uniform(1, 9, frame.height)
+    home, pay, prior = frame["home"].to_numpy(), frame["pay"].to_numpy(), base / base.sum()
+    direct = optimize.minimize(
+        lambda q: q[home] @ np.log(q[home] / prior),
+        np.full(12, 1 / frame.height),
+        method="SLSQP",
+        bounds=[(1e-9, 1)] * 12,
+        constraints={"type": "eq", "fun": lambda q: [q[home].sum() - 1, q[home] @ pay - 10]},
+        tol=1e-14,
+    )
+    fit = ls.Discrete(frame, base).update("mean(pay) = 10", constant_within="home")
+    assert_allclose(fit.weights, direct.x[home] * base.sum(), rtol=1e-4)
+    assert spread_within(frame, fit.weights) == 0
+    assert fit.kl == pytest.approx(direct.fun)
+    assert fit.stat("prior(mean(pay))") == pytest.approx(prior @ pay)
+
+
+def test_rows_with_no_prior_weight_stay_out_of_their_household():
+    frame = people().with_columns(pl.col("base") * (pl.col("pay") > 6))
+    present = frame["base"].to_numpy() > 0
+    whole, rest = (
+        ls.rake(rows, {"age": AGES}, "base", constant_within="home")
+        for rows in (frame, frame.filter(present))
+    )
+    assert not whole.weights[~present].any()
+    assert_allclose(whole.weights[present], rest.weights)
+    supplied = ls.replicate_weights(ls.Discrete(frame, "base"), ls.Design(clusters="home"), seed=1)
+    assert ls.estimate(whole, "mean(pay)", supplied.design).se == pytest.approx(
+        ls.estimate(whole, "mean(pay)", method="bootstrap", seed=1).se
+    )

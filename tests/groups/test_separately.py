@@ -1,6 +1,7 @@
 """`separately=` must give each group what an update of that group alone would."""
 
 import pickle
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -121,3 +122,20 @@ def test_the_result_reports_pickles_and_chains():
     after = fit.update("mean(age) = 47")
     assert after._parts == () and after.stat("mean(age)") == pytest.approx(47)
     assert after.kl == pytest.approx(ls.kl_divergence(after.weights, fit.weights))
+
+
+@pytest.mark.parametrize("spell", [lambda day: day, datetime.date, np.datetime64, str])
+def test_a_wave_is_named_by_its_date_in_any_form(spell):
+    days = [datetime(2024, 1, 1), datetime(2024, 1, 8)]
+    frame = pl.DataFrame({"wave": [days[0], days[1], days[1]], "x": [1, 2, 3]})
+    sizes = {spell(day): size for day, size in zip(days, (5, 8))}
+    assert_allclose(
+        ls.Discrete(frame).update(separately="wave", population=sizes).weights, [5, 4, 4]
+    )
+
+
+def test_joint_targets_written_as_percentages():
+    frame = {"wave": [1, 1, 2, 2], "sex": list("FMFM")}
+    targets = dict(zip(zip(frame["wave"], frame["sex"]), ["10%", "20%", "30%", "40%"]))
+    fit = ls.rake(frame, {("wave", "sex"): targets}, separately="wave")
+    assert_allclose(fit.probabilities, [0.1, 0.2, 0.3, 0.4])

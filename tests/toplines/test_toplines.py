@@ -1,5 +1,7 @@
 """Toplines against figures worked out by hand, and each way of showing them."""
 
+from datetime import datetime
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -163,3 +165,52 @@ def test_bad_requests(tmp_path):
         ls.toplines(SAMPLE, "vote").to_excel(tmp_path / "toplines.csv")
     with pytest.raises(ls.InputError, match="Cannot write"):
         ls.toplines(SAMPLE, "vote").to_excel(tmp_path / "none" / "toplines.xlsx")
+
+
+@pytest.mark.parametrize(
+    "values, answers",
+    [
+        (["10+", "None", "2-9", "1"], ("1", "2-9", "10+", "None")),
+        (np.float32([0.1, 2]), ("0.1", "2")),
+        (
+            pl.Series([datetime(2024, 1, 1), datetime(2024, 1, 1, 9)]),
+            ("2024-01-01", "2024-01-01 09:00:00"),
+        ),
+        (pd.Series(pd.Categorical(["a", "A", "1"], ["a", "A", "1"])), ("a", "A", "1")),
+        (pl.Series(["1", "No"], dtype=pl.Enum(["No", "1"])), ("No", "1")),
+    ],
+)
+def test_answers_read_as_they_were_typed_and_in_their_order(values, answers):
+    assert ls.toplines(ls.Discrete({"q": values}), "q").crosstabs[0].answers == answers
+
+
+def test_a_subgroup_within_one_cluster_has_no_margin():
+    sample = ls.Discrete(
+        {"town": np.arange(30) // 10, "q": np.arange(30) % 4 == 0, "g": [0] * 10 + [1] * 20}
+    )
+    found = cells(ls.toplines(sample, "q", "g", ls.Design(clusters="town")))
+    assert found["True", "0"][3] is None and found["True", "1"][3] > 0
+
+
+@pytest.mark.parametrize("design", [ls.Design(), ls.Design(clusters="town")])
+def test_many_subgroups_agree_with_estimate(design):
+    rng, sizes = np.random.default_rng(0), {"q": 3, "a": 40, "b": 40, "c": 2, "town": 200}
+    data = {name: rng.choice(size, 3000).astype(float) for name, size in sizes.items()}
+    data["q"][::7], data["c"][::5] = np.nan, np.nan
+    result = ls.rake(data, {"a": dict.fromkeys(range(40), 1 / 40)})
+    rows = ls.toplines(result, "q", ["a", "b", "c"], design).to_frame().rows()
+    for _, answer, by, group, share, _, _, margin in [*rows[1::20], rows[-1]]:
+        found = ls.estimate(result, f"P(q = {answer} | {by} = {group})", design, missing="ignore")
+        assert (share, margin) == approx((found.value, found.interval[1] - found.value))
+
+
+@pytest.mark.parametrize("rows", [10_000, 20_000, 30_000, 40_000])
+def test_redundant_margins_give_the_errors_of_post_stratification(rows):
+    a, b, q = np.random.default_rng(1).integers(0, [[4], [5], [2]], (3, rows))
+    joint = {(i, j): 0.05 for i in range(4) for j in range(5)}
+    targets = {"a": dict.fromkeys(range(4), 0.25), "b": dict.fromkeys(range(5), 0.2)}
+    result = ls.rake({"a": a, "b": b, "q": q}, targets | {("a", "b"): joint})
+    cell = 5 * a + b
+    residuals = result.probabilities * (q - (np.bincount(cell, q) / np.bincount(cell))[cell])
+    found = cells(ls.toplines(result, "q", design=ls.Design(degrees_of_freedom=np.inf)))
+    assert found["1", None][3] == approx(1.959964 * np.sqrt(rows * residuals.var(ddof=1)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from leastsurprise.distributions.fit import Fact, flatten
 from leastsurprise.distributions.partition import Partition
-from leastsurprise.errors import InputError, listing
+from leastsurprise.errors import InputError
 from leastsurprise.facts.likelihood import Likelihood
 from leastsurprise.facts.margins import Margin, Margins
 from leastsurprise.facts.quotas import read_targets
@@ -52,7 +52,7 @@ class Allotment:
                     f"The targets for {self._divisions[0].title!r} already fix each group's share, "
                     "so population must be one number, for all groups together."
                 )
-            self.populations = self._by_group(population, "populations")
+            self.populations = groups.each(population, "populations")
         elif self._divisions:
             self._divide(population, total)
 
@@ -61,7 +61,7 @@ class Allotment:
             for part in item:
                 self._deal(part)
         elif isinstance(item, Mapping):
-            for facts, own in zip(self.facts, self._by_group(item, "facts")):
+            for facts, own in zip(self.facts, self.groups.each(item, "facts")):
                 if isinstance(own, Mapping):
                     raise InputError("Write a group's targets as Margins({column: {level: ...}}).")
                 facts += flatten([own])
@@ -80,20 +80,6 @@ class Allotment:
         values = fact.values({}, len(self.groups.codes))
         return [replace(fact, loglik=values[rows]) for rows in self.rows]
 
-    def _by_group(self, given: Mapping[Any, Any], what: str) -> list[Any]:
-        found = {self.groups.find(label): value for label, value in given.items()}
-        if len(found) < len(given):
-            raise InputError(f"The {what} name one group twice, in different spellings.")
-        return self._complete(found, what)
-
-    def _complete(self, found: Mapping[int, Any], what: str) -> list[Any]:
-        if absent := [label for i, label in enumerate(self.groups.labels) if i not in found]:
-            raise InputError(
-                f"The {what} leave out {self.groups.title} = {listing(absent)}. Every group needs "
-                "an entry, though its facts or targets may be empty."
-            )
-        return [found[group] for group in range(len(self.rows))]
-
     def _deal_margin(self, margin: Margin) -> None:
         """A margin that includes the grouping columns holds each group's own targets."""
         names = [self.groups.columns.resolve(name) for name in margin.columns]
@@ -103,8 +89,8 @@ class Allotment:
             return
         parts = self._split(margin, [names.index(name) for name in self.groups.names])
         sums = np.array([np.nansum(part.targets) for part in parts])
-        has_levels = bool(parts[0].columns)
-        if not (has_levels and any((abs(sums / unit - 1) <= _LEEWAY).all() for unit in (1, 100))):
+        has_levels, units = bool(parts[0].columns), (100,) if margin.percent else (1, 100)
+        if not (has_levels and any((abs(sums / unit - 1) <= _LEEWAY).all() for unit in units)):
             parts = self._as_shares(margin, parts, sums)
         for facts, part in zip(self.facts, parts if has_levels else ()):
             facts.append(_as_fact(part))
@@ -116,11 +102,11 @@ class Allotment:
             label = tuple(cell[key] for key in keys)
             places.setdefault(self.groups.find(label if keys[1:] else label[0]), []).append(place)
         rest = [i for i in range(len(margin.columns)) if i not in keys]
-        columns, joint = tuple(margin.columns[i] for i in rest), len(rest) != 1
-        levels = [tuple(cell[i] for i in rest) if joint else cell[rest[0]] for cell in cells]
+        part = replace(margin, columns=tuple(margin.columns[i] for i in rest), joint=len(rest) != 1)
+        levels = [tuple(cell[i] for i in rest) if part.joint else cell[rest[0]] for cell in cells]
         return [
-            Margin(columns, tuple(levels[i] for i in own), margin.targets[own], margin.given, joint)
-            for own in self._complete(places, f"targets for {margin.title!r}")
+            replace(part, levels=tuple(levels[i] for i in own), targets=margin.targets[own])
+            for own in self.groups.complete(places, f"targets for {margin.title!r}")
         ]
 
     def _as_shares(self, margin: Margin, parts: list[Margin], sums: Floats) -> list[Margin]:
@@ -131,7 +117,8 @@ class Allotment:
                 'condition, no "keep" and no group that sums to 0. Give shares within each group.'
             )
         self._divisions.append(replace(margin, targets=sums))
-        return [replace(part, targets=part.targets / size) for part, size in zip(parts, sums)]
+        pairs = zip(parts, sums)
+        return [replace(part, targets=part.targets / size, percent=False) for part, size in pairs]
 
     def _divide(self, population: float | None, total: float) -> None:
         (shares, *others), counted, self.notes = read_targets(self._divisions)

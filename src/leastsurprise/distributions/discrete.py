@@ -96,7 +96,7 @@ class Discrete(Distribution):
         hold : "means", optional
             Keep the prior mean of each expression that a non-linear fact uses.
         constant_within : str or list of str, optional
-            Give one weight to all rows of a household. Their prior weights must be equal.
+            Give one weight to all rows of a household.
         separately : str or list of str, optional
             Weight each group by itself. A margin that includes these columns holds each group's
             own targets.
@@ -121,9 +121,9 @@ class Discrete(Distribution):
             return cast(Self, grouped)
         facts = flatten(given)
         if options.constant_within is not None:
-            from leastsurprise.distributions.households import Households
+            from leastsurprise.distributions.households import HouseholdFit
 
-            table = Households.of(table, options.constant_within, facts)
+            return self._adopt(HouseholdFit(table, facts, options))
         return self._adopt(Fit(table, facts, options))
 
     def _adopt(self, fit: Fit) -> Self:
@@ -184,7 +184,8 @@ class Discrete(Distribution):
         """
         if self._fit is None:
             return measure(text, self._table, missing or "error")
-        return measure(text, self._table, missing or self._fit.options.missing, self._fit.source)
+        prior = (self._previous or self)._table
+        return measure(text, self._table, missing or self._fit.options.missing, prior)
 
     def sample(self, n: int, seed: Any = None) -> Any:
         """Draw with replacement: an array for a sequence of outcomes, else rows of the frame."""
@@ -201,8 +202,7 @@ class Discrete(Distribution):
         from leastsurprise.distributions import describe
 
         fit, columns = self._fit, self._table.columns
-        prior = self._table if fit is None else fit.source
-        assert isinstance(prior, Table)
+        prior = (self._previous or self)._table
         outcomes = frames.is_sequence(columns) and not (fit and fit.features.coders)
         noun = "outcomes" if outcomes else "rows"
         return Summary(

@@ -1,19 +1,27 @@
 """`constant_within=`: one weight for all the rows of a household.
 
 Under such weights a feature has the same mean as its household mean does. So the solver is given
-the household means, and any tilt of those is itself constant within households.
+the household means, and any tilt of those is itself constant within households. Prior weights
+enter KL(q ‖ p) only through each household's Σ log p, so uneven ones act as their geometric mean.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
+from math import log
+from typing import Any
 
 import numpy as np
 
-from leastsurprise.distributions.fit import Fact
+from leastsurprise.distributions.fit import Fact, Fit
+from leastsurprise.distributions.options import Options
 from leastsurprise.distributions.partition import Partition
 from leastsurprise.errors import InputError
 from leastsurprise.facts.features import Features
 from leastsurprise.facts.likelihood import Likelihood
+from leastsurprise.facts.margins import Margins
+from leastsurprise.facts.parser import parse
 from leastsurprise.facts.source import Table
+from leastsurprise.facts.tree import Op, walk
 from leastsurprise.solver.blocks import Block, Codes, Dense, Floats, Index, Ints, Sparse, tally
 from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.rows import ArrayRows
@@ -22,27 +30,34 @@ _SAME = 1e-9  # prior weights within this relative distance differ only by round
 
 
 class Households(Table):
-    """A table whose `rows` hold household means. Everything else about it is row by row."""
+    """A table whose prior is one weight a household, and whose `rows` hold household means.
+
+    Rows with no prior weight take no part in their household.
+
+    Attributes
+    ----------
+    given : Table
+        The rows under the prior weights as they were given.
+    gap : float
+        How much further from those, in nats, any constant weights are than from this table's.
+    """
 
     def __init__(self, homes: Partition, prior: Floats | None) -> None:
-        super().__init__(homes.columns, None if prior is None else _levelled(prior, homes))
-        self.homes = homes
+        level, self.gap = (None, 0.0) if prior is None else levelled(prior, homes)
+        super().__init__(homes.columns, level)
+        self.homes, self.given = homes, Table(homes.columns, prior)
 
-    @classmethod
-    def of(cls, table: Table, key: object, facts: Sequence[Fact]) -> "Households":
-        """The source on which to fit these facts."""
-        if any(isinstance(fact, Likelihood) for fact in facts):
-            raise InputError(
-                "A Likelihood gives each row a weight of its own, so it cannot go with "
-                "constant_within. Update a table that has one row a household instead."
-            )
-        return cls(Partition(table.columns, key, "constant_within"), table.prior)
+    @cached_property
+    def portions(self) -> Floats:
+        """Each row's part in its household's mean."""
+        alive = np.ones(self.height) if self.alive is None else self.alive.astype(np.float64)
+        sizes = tally(self.homes.codes, alive, len(self.homes))
+        return alive / np.maximum(sizes, 1)[self.homes.codes]
 
     def rows(self, features: Features) -> ArrayRows:
         from scipy import sparse
 
-        whole, codes = super().rows(features).whole, self.homes.codes
-        shares = 1 / np.bincount(codes)[codes]
+        whole, codes, shares = super().rows(features).whole, self.homes.codes, self.portions
         averaging = sparse.csr_array((shares, (codes, np.arange(self.height))))
 
         def averaged(block: Block) -> Block:
@@ -58,17 +73,56 @@ class Households(Table):
         return ArrayRows(Chunk(blocks, whole.prior, whole.offset), self.total)
 
 
-def _levelled(prior: Floats, homes: Partition) -> Floats:
-    """The prior weights, which must already be one a household."""
-    level: Floats = prior[homes.first][homes.codes]
-    if (uneven := np.abs(prior - level) > _SAME * level).any():
-        row, count = int(uneven.argmax()), len(np.unique(homes.codes[uneven]))
-        raise InputError(
-            f"constant_within needs one prior weight a household, but they differ within {count:,} "
-            f"of {len(homes):,}: {homes.describe(homes.codes[row])} has {level[row]:.10g} and "
-            f"{prior[row]:.10g}. Give each household one prior weight first, such as its mean."
-        )
-    return level
+class HouseholdFit(Fit):
+    """Facts met with one weight a household."""
+
+    def __init__(self, table: Table, facts: Sequence[Fact], options: Options) -> None:
+        if any(isinstance(fact, Likelihood) for fact in facts):
+            raise InputError(
+                "A Likelihood gives each row a weight of its own, so it cannot go with "
+                "constant_within. Update a table that has one row a household instead."
+            )
+        homes = Partition(table.columns, options.constant_within, "constant_within")
+        source = Households(homes, table.prior)
+        if source.gap and (use := _use_of_prior(facts, options)):
+            raise InputError(
+                f"The prior weights differ within {homes.title}, so {use} could refer to each "
+                "row's own or to its household's. Give each household one prior weight first, as "
+                f"update(constant_within={options.constant_within!r}) with no facts does."
+            )
+        super().__init__(source, facts, options)
+        self.kl += source.gap
+        if source.gap:
+            self.notes += (
+                f"The prior weights differ within {homes.title}. Each fact's value before is that "
+                "under the nearest weights that do not.",
+            )
+
+
+def _use_of_prior(facts: Sequence[Fact], options: Options) -> str | None:
+    """The name of something in an update that is stated against the prior weights."""
+    margins = (margin for fact in facts if isinstance(fact, Margins) for margin in fact.margins)
+    nodes = (node for fact in facts if isinstance(fact, str) for node in walk(parse(fact)))
+    uses: dict[str, Any] = {
+        "ratio_bounds": options.ratio_bounds,
+        "hold": options.hold,
+        '"keep"': any(np.isnan(margin.targets).any() for margin in margins),
+        "prior(...)": any(isinstance(node, Op) and node.op == "prior" for node in nodes),
+    }
+    return next((name for name, used in uses.items() if used), None)
+
+
+def levelled(prior: Floats, homes: Partition) -> tuple[Floats, float]:
+    """The nearest weights with the same sum that are one a household, and their divergence."""
+    alive, level = prior > 0, np.zeros(len(homes))
+    codes, own = homes.codes[alive], prior[alive]
+    level[codes] = own
+    if (np.abs(own - level[codes]) <= _SAME * own).all():
+        return level[homes.codes] * alive, 0.0
+    sizes = np.maximum(np.bincount(codes, minlength=len(homes)), 1)
+    means = np.exp(tally(codes, np.log(own), len(homes)) / sizes)[homes.codes] * alive
+    growth = float(own.sum() / means.sum())
+    return means * growth, log(growth)
 
 
 class Repeated:

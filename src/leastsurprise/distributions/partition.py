@@ -1,6 +1,7 @@
 """Split a table's rows by the values of some columns, for households and for groups."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +49,16 @@ class Partition:
                 self.codes * len(values) + codes, return_index=True, return_inverse=True
             )
 
+    @classmethod
+    def of(cls, columns: Columns, given: Any, option: str) -> "Partition":
+        """By named columns, or by one label a row."""
+        return cls(*located(columns, given, option), option)
+
+    def crossed(self, other: "Partition") -> "Partition":
+        """By these columns and the other's."""
+        keys = {name: part.columns.series(name) for part in (self, other) for name in part.names}
+        return Partition(Columns(keys), list(keys), "")
+
     def __len__(self) -> int:
         return len(self.first)
 
@@ -73,11 +84,27 @@ class Partition:
         """The cell that a label names, however it is spelled."""
         parts = label if isinstance(label, tuple) else (label,)
         if len(parts) == len(self.names):
-            codes = tuple(map(_code, parts, self._lookups))
+            codes = tuple(lookup(part) for lookup, part in zip(self._lookups, parts))
             if codes in self._cells:
                 return self._cells[codes]
         hint = suggestion(label, self.labels[:10_000]) or f" There are {listing(self.labels)}."
         raise InputError(f"No row has {self.title} = {label!r}.{hint}")
+
+    def each(self, given: Mapping[Any, Any], what: str) -> list[Any]:
+        """One value a cell, from a mapping that names every cell once."""
+        found = {self.find(label): value for label, value in given.items()}
+        if len(found) < len(given):
+            raise InputError(f"The {what} name one group twice, in different spellings.")
+        return self.complete(found, what)
+
+    def complete(self, found: Mapping[int, Any], what: str) -> list[Any]:
+        """One value a cell, from a mapping by the cells' numbers."""
+        if absent := [label for cell, label in enumerate(self.labels) if cell not in found]:
+            raise InputError(
+                f"The {what} leave out {self.title} = {listing(absent)}. Every group needs an "
+                "entry, even if it is empty."
+            )
+        return [found[cell] for cell in range(len(self))]
 
     @cached_property
     def _cells(self) -> dict[tuple[int | None, ...], int]:
@@ -85,18 +112,45 @@ class Partition:
         return {key: cell for cell, key in enumerate(keys)}
 
     @cached_property
-    def _lookups(self) -> list[tuple[Spellings, Any]]:
-        return [
-            (Spellings(factor.values), codes_by_label(self.columns, name))
-            for name, factor in zip(self.names, self._factors)
-        ]
+    def _lookups(self) -> list[Callable[[object], int | None]]:
+        return [_lookup(self.columns, name) for name in self.names]
 
 
-def _code(label: object, lookup: tuple[Spellings, Any]) -> int | None:
-    """The place of a value, or of the value that carries this value label."""
-    spellings, coded = lookup
-    found = (spellings.find(value) for value in (label, *coded(label)))
-    return next((code for code in found if code is not None), None)
+def _lookup(columns: Columns, name: str) -> Callable[[object], int | None]:
+    """Finds the place of a value, or of the value that carries a value label."""
+    values = columns.factor(name).values
+    if columns.kind(name) == "time":
+        moments = {_moment(value): code for code, value in enumerate(values)}
+        return lambda label: moments.get(_moment(label))
+    spellings, coded = Spellings(values), codes_by_label(columns, name)
+
+    def code(label: object) -> int | None:
+        found = (spellings.find(value) for value in (label, *coded(label)))
+        return next((place for place in found if place is not None), None)
+
+    return code
+
+
+def _moment(label: object) -> object:
+    """A date or a time on the local clock, whatever its type or precision."""
+    try:
+        return datetime.fromisoformat(str(label)).replace(tzinfo=None)
+    except ValueError:
+        return label
+
+
+def located(columns: Columns, given: Any, role: str) -> tuple[Columns, list[str]]:
+    """Where to find an argument that may name columns, or hold one value a row."""
+    names = [given] if isinstance(given, str) else given
+    listed = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
+    if listed and (len(names) != columns.height or set(names) <= set(columns.names)):
+        return columns, [columns.resolve(name) for name in names]
+    own = Columns({role: given}) if hasattr(given, "__len__") else None
+    if own is None or own.names != [role] or own.height != columns.height:
+        raise InputError(
+            f"{role} must be a column's name, or one value for each of the {columns.height:,} rows."
+        )
+    return own, [role]
 
 
 class Subset(Columns):

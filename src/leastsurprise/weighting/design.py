@@ -15,13 +15,13 @@ class Design:
     ----------
     strata : str, list of str or array, optional
         The column that names each row's stratum; several columns are crossed.
-    clusters : str or array, optional
-        The column that names each row's first-stage cluster, within its stratum. After
-        ``constant_within=``, the households by default.
-    fpc : str, float or array, optional
+    clusters : str, list of str or array, optional
+        The column that names each row's cluster, within its stratum; or one column for each stage
+        of sampling. After ``constant_within=``, the households by default.
+    fpc : str, float, mapping or array, optional
         For the finite population correction: how many clusters (or rows, if there are no
         clusters) each row's stratum has in the population. If no value is above 1, they are the
-        shares that were sampled.
+        shares that were sampled. A mapping is by stratum, and a list holds one fpc a stage.
     replicate_weights : list of str, str or array, optional
         Instead of the above, replicates of the *prior* weights: their columns, a regular
         expression that matches those columns' whole names, or a rows × replicates array. Each is

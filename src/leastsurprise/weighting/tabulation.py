@@ -1,32 +1,27 @@
 """`toplines`: each question's weighted answers, overall and in subgroups."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from math import inf
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from leastsurprise.distributions.discrete import Discrete
 from leastsurprise.errors import InputError
 from leastsurprise.facts.columns import Columns
-from leastsurprise.facts.labels import fold
-from leastsurprise.solver.blocks import Flags, Floats, Ints, tally
+from leastsurprise.facts.labels import Spellings, fold
+from leastsurprise.solver.blocks import Flags, Floats, Ints
 from leastsurprise.weighting.crosstabs import Crosstab, Subgroup, Toplines
 from leastsurprise.weighting.design import Design
+from leastsurprise.weighting.variance.cells import Cells, Coded, banners
 from leastsurprise.weighting.variance.methods import analysis_of, critical_value
 from leastsurprise.weighting.variance.replication import Replication
 from leastsurprise.weighting.variance.taylor import Taylor
 
 MOST_LEVELS = 250
 NO_ANSWER = "(missing)"
-
-
-class _Coded(NamedTuple):
-    """A column's rows by label. Those that are left out have the code len(labels)."""
-
-    name: str | None
-    codes: Ints
-    labels: tuple[str, ...]
 
 
 def toplines(
@@ -78,18 +73,18 @@ def toplines(
         raise InputError("Name at least one question.")
     designed = design is not None or bool(analysis.history.households)
     variances = analysis.method(design, None) if designed else None
-    reach = critical_value(level, np.inf if variances is None else variances.degrees_of_freedom)
-    banner = [_Coded(None, np.zeros(columns.height, np.intp), ("",))]
-    banner += [_coded(name, columns, alive, missing) for name in _names(by, "by", columns)]
+    reach = critical_value(level, inf if variances is None else variances.degrees_of_freedom)
+    variables = [Coded(None, np.zeros(columns.height, np.intp), ("",))]
+    variables += [_coded(name, columns, alive, missing) for name in _names(by, "by", columns)]
     subgroups = tuple(
         Subgroup(part.name, None if part.name is None else label)
-        for part in banner
+        for part in variables
         for label in part.labels
     )
-    crosstabs = []
+    crosstabs, passes = [], list(banners(variables))
     for name in asked:
         answers = _coded(name, columns, alive, missing)
-        found = zip(*(_tabulate(answers, part, weights, variances) for part in banner))
+        found = zip(*(_tabulate(Cells(answers, b, weights), weights, variances) for b in passes))
         shares, errors, base, effective = map(np.concatenate, found)
         skipped = int(np.count_nonzero(alive) - base[0])
         crosstabs.append(
@@ -99,13 +94,13 @@ def toplines(
 
 
 def _names(given: Any, role: str, columns: Columns) -> list[str]:
-    names = [given] if isinstance(given, str) else [] if given is None else given
+    names = [given] if isinstance(given, str | int) else [] if given is None else given
     if not hasattr(names, "__iter__"):
         raise InputError(f"{role} takes the name of a column, or a list of names.")
     return list(dict.fromkeys(map(columns.resolve, names)))
 
 
-def _coded(name: str, columns: Columns, alive: Flags, missing: str) -> _Coded:
+def _coded(name: str, columns: Columns, alive: Flags, missing: str) -> Coded:
     """Label the values that rows with weight have. Codes that share a label are one answer."""
     factor = columns.factor(name)
     counts = np.bincount(factor.codes[alive], minlength=len(factor.values) + 1)
@@ -114,12 +109,12 @@ def _coded(name: str, columns: Columns, alive: Flags, missing: str) -> _Coded:
             f"{name!r} has {len(present):,} different values, and a topline shows at most "
             f"{MOST_LEVELS}. Group them into bands first."
         )
-    declared = {fold(label): place for place, label in enumerate(_categories(columns, name))}
-    present.sort(key=lambda code: declared.get(fold(factor.values[code]), 0))
+    present = _ordered(present, factor.values, _categories(columns, name))
     named = {fold(code): label for code, label in columns.value_labels.get(name, {}).items()}
     if str(columns.series(name).dtype) == "Boolean":  # with missing values, it reads as 0 and 1
         named = {0: "False", 1: "True", **named}
-    labels = {i: str(named.get(fold(factor.values[i]), _plain(factor.values[i]))) for i in present}
+    plain = _plain(columns, name)
+    labels = {i: str(named.get(fold(factor.values[i]), plain(factor.values[i]))) for i in present}
     if counts[-1] and missing == "error":
         raise InputError(
             f'The column {name!r} has {counts[-1]:,} missing value(s). Use missing="ignore" to '
@@ -132,36 +127,52 @@ def _coded(name: str, columns: Columns, alive: Flags, missing: str) -> _Coded:
     places = {label: place for place, label in enumerate(dict.fromkeys(labels.values()))}
     lookup = np.full(len(counts), len(places))
     lookup[list(labels)] = [places[label] for label in labels.values()]
-    return _Coded(name, np.where(alive, lookup.take(factor.codes), len(places)), tuple(places))
+    return Coded(name, np.where(alive, lookup.take(factor.codes), len(places)), tuple(places))
 
 
 def _categories(columns: Columns, name: str) -> list[object]:
-    """The order of a pandas categorical. A Polars Enum's values come in their order already."""
+    """The declared order of a pandas categorical or a Polars Enum."""
     given = columns.variables.get(name)
     dtype = getattr(getattr(given, "to_native", lambda: given)(), "dtype", None)
-    return list(getattr(dtype, "categories", ())) if hasattr(dtype, "ordered") else []
+    declared = hasattr(dtype, "ordered") or str(dtype).startswith("Enum")
+    return list(getattr(dtype, "categories", ())) if declared else []
 
 
-def _plain(value: object) -> str:
-    """A missing value makes a column's codes floats, but they should still read 1, 2, 3."""
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
+def _ordered(codes: list[int], values: Sequence[Any], declared: list[object]) -> list[int]:
+    """In the declared order. Otherwise text that starts with a number goes by it: 2 before 10."""
+    spellings = Spellings(declared)
+
+    def rank(code: int) -> float:
+        if declared:
+            return spellings.find(values[code]) or 0
+        start = re.match(r"\d+(\.\d+)?", values[code]) if isinstance(values[code], str) else None
+        return float(start[0]) if start else inf
+
+    return sorted(codes, key=rank)
+
+
+def _plain(columns: Columns, name: str) -> Callable[[Any], str]:
+    """How to write a column's values as they were typed."""
+    if columns.kind(name) == "time":
+        return lambda value: re.sub(r"( 00:00:00)?\.0+$", "", value)
+    if columns.kind(name) == "text" or (dtype := columns.array(name).dtype).kind != "f":
+        return str
+    # A missing value makes a column's codes floats, but they should still read 1, 2, 3.
+    return lambda value: str(dtype.type(value)).removesuffix(".0")
 
 
 def _tabulate(
-    answers: _Coded, groups: _Coded, weights: Floats, variances: Taylor | Replication | None
+    cells: Cells, weights: Floats, variances: Taylor | Replication | None
 ) -> tuple[Floats, Floats, Ints, Floats]:
     """Shares and standard errors (groups × answers), and each group's base and effective base."""
-    shape = len(groups.labels), len(answers.labels)
-    size = shape[0] * shape[1]
-    cells = np.minimum(groups.codes * shape[1] + answers.codes, size)
-    cells[answers.codes == shape[1]] = size
-    totals, squares = (tally(cells, w, size + 1)[:-1].reshape(shape) for w in (weights, weights**2))
-    base = np.bincount(cells, minlength=size + 1)[:-1].reshape(shape).sum(axis=1)
+    base, sizes, squares = (
+        cells.sums(values).sum(axis=1) for values in (np.ones(len(weights)), weights, weights**2)
+    )
     with np.errstate(all="ignore"):  # nobody in a subgroup may have answered
-        sizes = totals.sum(axis=1)
-        shares, effective = totals / sizes[:, None], np.nan_to_num(sizes**2 / squares.sum(axis=1))
+        shares, effective = cells.shares, np.nan_to_num(sizes**2 / squares)
         if variances is None:
             spread = shares * (1 - shares) / effective[:, None]
         else:
-            spread = variances.share_variances(cells, weights, totals)
-    return shares, np.where(base[:, None] > 0, np.sqrt(spread), np.nan), base, effective
+            spread = variances.share_variances(cells)
+    errors = np.where(base[:, None] > 0, np.sqrt(spread), np.nan)
+    return shares, errors, base.astype(np.int64), effective

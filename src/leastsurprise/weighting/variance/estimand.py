@@ -1,6 +1,6 @@
 """A statistic as a smooth function of the rows' weights: its value, and its derivative by each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from math import isfinite
 
 import numpy as np
@@ -11,7 +11,7 @@ from leastsurprise.facts.features import Features
 from leastsurprise.facts.source import Table
 from leastsurprise.facts.statistic import Affine, Statistic
 from leastsurprise.facts.tree import Node, Number, Op, show
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Flags, Floats
 from leastsurprise.solver.chunk import Chunk
 
 _POPULATION = "population"
@@ -55,6 +55,13 @@ class Estimand:
     def looks_back(self) -> bool:
         """Whether it needs the weights before the last update."""
         return self.earlier or bool(self.priors)
+
+    def conditions(self) -> Iterator[Flags]:
+        """The rows with weight that meet each condition of a mean."""
+        terms = self._features.terms
+        for unit, term in zip(np.eye(len(terms)), terms):
+            if not term.powers and self._slopes[term]:
+                yield self._weights * self._chunk.dot(unit) > 0
 
     def _measure(self, weights: Floats) -> Affine:
         total = float(weights.sum())

@@ -14,7 +14,6 @@ from leastsurprise.distributions.partition import Partition
 from leastsurprise.distributions.pooling import Pooled
 from leastsurprise.distributions.population import counted_population
 from leastsurprise.errors import InputError
-from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.margins import Margins
 from leastsurprise.facts.quotas import read_targets
 from leastsurprise.facts.source import Table
@@ -34,6 +33,11 @@ class Step:
     def source(self) -> Table:
         assert isinstance(self.fit.source, Table)
         return self.fit.source
+
+    @property
+    def given(self) -> Table:
+        """The source before any household's prior weights were made equal."""
+        return self.source.given if isinstance(self.source, Households) else self.source
 
     @cached_property
     def prior(self) -> Floats:
@@ -151,5 +155,5 @@ def _households(stage: Stage, table: Table) -> Partition | None:
     groups = np.empty(table.height, np.intp)
     for number, step in enumerate(stage.steps, 1):
         groups[step.rows] = number
-    keys = {name: table.columns.series(name) for name in first.source.homes.names}
-    return Partition(Columns({"(group)": groups, **keys}), ["(group)", *keys], "constant_within")
+    homes = Partition(table.columns, first.source.homes.names, "constant_within")
+    return Partition.of(table.columns, groups, "(group)").crossed(homes)

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from leastsurprise.distributions.discrete import Discrete
 from leastsurprise.errors import InputError, suggestion
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Floats, Ints
 from leastsurprise.weighting.design import Design
 from leastsurprise.weighting.variance import schemes
 from leastsurprise.weighting.variance.estimand import Estimand
@@ -48,12 +48,19 @@ class Analysis:
         if design.replicate_weights is not None:
             if name is not None:
                 raise InputError("This design has its own replicate weights, so leave method out.")
-            scheme, factors = schemes.supplied(design, first.columns, base)
-            self._check_households(factors)
+            scheme, factors = schemes.supplied(
+                design, first.columns, base, bool(self.history.stages)
+            )
+            self._check_households(factors, np.flatnonzero(base))
             return self._replication(base, scheme, _digest(factors))
         sample = read_sample(design, first.columns, base > 0, self.history.households)
         if name in (None, "taylor"):
             return Taylor(self._linearisation, sample)
+        if sample.later is not None:
+            raise InputError(
+                f"The {name} resamples only the first stage, so it cannot use an fpc for each. Use "
+                'method="taylor"; or leave out fpc, which errs on the safe side.'
+            )
         layout = _digest(sample.clusters, sample.strata, sample.unsampled)
         if name == "jackknife":
             return self._replication(base, schemes.jackknife(sample), layout)
@@ -73,10 +80,11 @@ class Analysis:
             return 0.0
         return self._linearisation.carry_back(estimand)[1]
 
-    def _check_households(self, factors: Floats) -> None:
+    def _check_households(self, factors: Floats, alive: Ints) -> None:
         for homes in self.history.households:
-            leaders = homes.first[homes.codes]
-            if not all(np.allclose(row, row[leaders], rtol=1e-9, atol=0) for row in factors):
+            _, first, codes = np.unique(homes.codes[alive], True, True)
+            leaders = alive[first][codes]
+            if not all(np.allclose(row[alive], row[leaders], 1e-9, 0) for row in factors):
                 raise InputError(
                     f"The weights are constant within {homes.title}, so the replicate weights must "
                     "be too. Make them with the households, or larger units, as the clusters."

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from leastsurprise.distributions.fit import Fit
-from leastsurprise.distributions.households import Households
+from leastsurprise.distributions.households import Households, levelled
 from leastsurprise.errors import Infeasible, InputError
 from leastsurprise.facts.compiler import Compiler
 from leastsurprise.facts.source import Table
@@ -26,6 +26,7 @@ from leastsurprise.weighting.variance import drift
 from leastsurprise.weighting.variance.history import Step
 
 _QUICK_STEPS = 60
+_EMPTIED = 1e-3  # of a condition's share in the full sample
 _ON_WEIGHTS = ("weight_bounds", "cap")
 
 
@@ -59,6 +60,11 @@ class _Solver:
     def __init__(self, step: Step) -> None:
         self._fit, self._prior = step.fit, step.prior
         self._chunk = step.chunk.loaded()
+        features = step.fit.features
+        self._events = [features.index[term] for term in features.terms if not term.powers]
+        for quota, start in zip(step.fit.demands.quotas, features.starts):
+            self._events += range(start, start + quota.coder.levels)
+        self._least = _EMPTIED * step.fit.projection.means[self._events]
 
     def _dual(self, prior: Floats, bounds: Bounds | None) -> Dual:
         chunk = Chunk(self._chunk.blocks, prior, self._chunk.offset)
@@ -79,6 +85,10 @@ class _Solver:
             point=point, curvature=_Inverted(hessian) if isinstance(hessian, Matrix) else hessian
         )
 
+    def _empties(self, means: Floats) -> bool:
+        """Whether a condition has lost nearly all its weight, so that its fact says nothing."""
+        return bool((means[self._events] < self._least).any())
+
     def solve(
         self, prior: Floats, bounds: Bounds | None, guess: Floats | None, steps: int
     ) -> tuple[Floats, Floats] | None:
@@ -93,7 +103,7 @@ class _Solver:
             finish = minimise(dual, start, steps)
         except Unreachable:
             return None
-        if not finish.solved:
+        if not finish.solved or self._empties(finish.point.evaluation.means):
             return None
         tilt = dual.tilt(finish.point.multipliers)
         if bounds is None:
@@ -125,6 +135,8 @@ class Recalibration:
         """A replicate's new weights. `copies` is how many times each of its rows counts."""
         if not (total := float(prior.sum())):
             raise InputError("No row is left.")
+        if isinstance(source := self.step.source, Households):
+            prior = levelled(prior, source.homes)[0]
         population = self._fit.population * growth
         bounds = self._bounds(prior, copies, population / total)
         found = None

@@ -9,8 +9,9 @@ import numpy as np
 
 from leastsurprise import progress
 from leastsurprise.errors import Error, Infeasible, InputError
-from leastsurprise.solver.blocks import Floats, Ints, tally
+from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.threads import one_blas_thread, parallel_map
+from leastsurprise.weighting.variance.cells import Cells
 from leastsurprise.weighting.variance.estimand import Estimand
 from leastsurprise.weighting.variance.history import Stage
 from leastsurprise.weighting.variance.recalibration import Recalibration
@@ -121,15 +122,7 @@ class Replication:
             )
         return float(self.scales @ (values - estimand.value) ** 2) + self._noise(estimand)
 
-    def share_variances(self, codes: Ints, weights: Floats, totals: Floats) -> Floats:
-        """As `Taylor.share_variances`; NaN for a group that some replicate has no row of."""
-
-        def shares(cells: Floats) -> Floats:
-            sizes: Floats = cells.sum(axis=1, keepdims=True)
-            return cells / sizes
-
-        def miss(number: int) -> Floats:
-            cells = tally(codes, self.weights(number), totals.size + 1)[:-1]
-            return shares(cells.reshape(totals.shape)) - shares(totals)
-
-        return np.tensordot(self.scales, np.square(self.each(miss)), axes=1)
+    def share_variances(self, cells: Cells) -> Floats:
+        """Of each share; NaN for a group that some replicate has no row of."""
+        misses = self.each(lambda number: cells.shares_under(self.weights(number)) - cells.shares)
+        return np.tensordot(self.scales, np.square(misses), axes=1)

@@ -76,8 +76,13 @@ def bootstrap(sample: Sample, count: Any, entropy: int) -> Scheme:
     return Scheme(factors, np.full(int(count), 1 / int(count)), sample.degrees_of_freedom)
 
 
-def supplied(design: Design, columns: Columns, base: Floats) -> tuple[Scheme, Floats]:
-    """The design's own replicate weights, checked, and their factors (replicates × rows)."""
+def supplied(
+    design: Design, columns: Columns, base: Floats, updated: bool
+) -> tuple[Scheme, Floats]:
+    """The design's own replicate weights, checked, and their factors (replicates × rows).
+
+    Some surveys publish negative ones, which serve unless they must be `updated`.
+    """
     factors = _read(design.replicate_weights, columns)
     if factors.ndim != 2 or len(factors) < 2 or factors.shape[1] != len(base):
         raise InputError(
@@ -85,7 +90,8 @@ def supplied(design: Design, columns: Columns, base: Floats) -> tuple[Scheme, Fl
             f"weights, one a column, but its shape is {factors.shape[::-1]}."
         )
     for wrong, fault in (
-        (~(np.isfinite(factors) & (factors >= 0)).all(axis=1), "a missing or negative weight"),
+        (~np.isfinite(factors).all(axis=1), "a missing or infinite weight"),
+        (updated & (factors.min(axis=1) < 0), "a negative weight, which cannot be updated"),
         (factors[:, base == 0].any(axis=1), "weight on a row whose prior weight is 0"),
         (~factors.any(axis=1), "no weight at all"),
     ):

@@ -6,23 +6,28 @@ that row. Both are of low rank, so one pair of sparse arrays serves any number o
 """
 
 from functools import cached_property
+from operator import matmul
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from leastsurprise.distributions.households import Repeated
+from leastsurprise.distributions.households import Households, Repeated
+from leastsurprise.errors import InputError
 from leastsurprise.resampling import normalise
-from leastsurprise.solver.blocks import Block, Codes, Flags, Floats, Ints, Sparse, tally
+from leastsurprise.solver.blocks import Block, Codes, Flags, Floats, Sparse
 from leastsurprise.weighting.variance import drift
+from leastsurprise.weighting.variance.cells import Cells
 from leastsurprise.weighting.variance.estimand import Estimand
 from leastsurprise.weighting.variance.history import Stage, Step
 from leastsurprise.weighting.variance.sample import Sample, one_hot
 
 # Margins are always collinear. A ridge makes their matrix solvable; refining removes its effect.
-_RIDGE = 1e-10
+# It must exceed the rounding of a sum over the rows, but no more, or it hides near collinearity.
+_LEAST_RIDGE = 1e-13
 _REFINEMENTS = 4
+_FULL = 8  # cells for each that is not zero
 
 
 class Regression:
@@ -46,7 +51,10 @@ class Regression:
         matrix = sparse.eye_array(width) if constraints.matrix is None else constraints.matrix
         self._matrix = sparse.block_diag([sparse.csr_array(matrix)[active], [[1.0]]], "csr")
         slack = np.zeros(len(active)) if constraints.slack is None else constraints.slack[active]
-        self._factorise(features.T @ _scaled(fitted, features), np.append(slack, 0.0))
+        precise = features.astype(np.longdouble)
+        gram = (precise.T @ _scaled(fitted, precise)).astype(np.float64)
+        ridge = max(_LEAST_RIDGE, len(after) * float(np.finfo(np.longdouble).eps))
+        self._factorise(gram, np.append(slack, 0.0), ridge)
         self._errors = np.sqrt(slack / (fit.options.prior_strength or 1.0))[:, None]
 
         drifts = list(drift.drifts(step, features, _carried))
@@ -57,15 +65,15 @@ class Regression:
         self.left = _side_by_side(
             _scaled(-after, features),
             *(each.influences for each in drifts),
-            _scaled(step.source.shares, ones),
+            _scaled(step.given.shares, ones),
         )
 
-    def _factorise(self, gram: Any, slack: Floats) -> None:
+    def _factorise(self, gram: Any, slack: Floats, ridge: float) -> None:
         normal = self._matrix @ gram @ self._matrix.T + sparse.diags_array(slack)
         magnitude = self._matrix.power(2) @ gram.diagonal() + slack
         self._unit = np.where(magnitude > 0, magnitude, np.inf) ** -0.5
         self._normal = _scaled(self._unit, normal) @ sparse.diags_array(self._unit)
-        damped = (self._normal + _RIDGE * sparse.eye_array(len(slack))).tocsc()
+        damped = (self._normal + ridge * sparse.eye_array(len(slack))).tocsc()
         self._factors = splu(damped, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
 
     def _solve(self, target: Floats) -> Floats:
@@ -91,6 +99,21 @@ class Correction:
         self.left = self._placed([part.left for part in self._parts])
         self.right = self._placed([part.right for part in self._parts])
 
+    @cached_property
+    def _homes(self) -> Any:
+        """H, such that H Hᵀ takes household means; None if the update had no households."""
+        sources = [step.source for step in self._stage.steps]
+        roots = [
+            one_hot(source.homes.codes, np.sqrt(source.portions))
+            for source in sources
+            if isinstance(source, Households)
+        ]
+        return self._placed(roots) if roots else None
+
+    def shared(self, influences: Any) -> Any:
+        """A household's weight answers to each of its rows' log prior weights alike."""
+        return influences if self._homes is None else self._homes @ (self._homes.T @ influences)
+
     def _placed(self, arrays: list[Any]) -> Any:
         if len(arrays) == 1:
             return arrays[0]
@@ -108,7 +131,7 @@ class Correction:
     def applied(self, influences: Floats) -> tuple[Floats, float]:
         """One statistic's influences before the update, and the variance that measurements add."""
         found, noise = self.coefficients((influences @ self.right)[:, None])
-        return influences + self.left @ found[:, 0], float(noise[0])
+        return self.shared(influences) + self.left @ found[:, 0], float(noise[0])
 
 
 def _regression_weights(step: Step, kept: Flags) -> Floats:
@@ -142,21 +165,27 @@ class Linearisation:
         return _side_by_side(*(correction.left for correction in self.corrections))
 
     @cached_property
-    def _overlaps(self) -> list[Any]:
-        return [correction.right.T @ self.left for correction in self.corrections[1:]]
+    def _reaches(self) -> list[tuple[Any, list[Any]]]:
+        """Each `right` as it meets the last influences, and its products with later `left`s."""
+        found = []
+        for place, correction in enumerate(self.corrections):
+            right, overlaps = correction.right, []
+            for later in reversed(self.corrections[:place]):
+                overlaps.append(right.T @ later.left)
+                right = later.shared(right)
+            found.append((_packed(right), overlaps[::-1]))
+        return found
 
-    def coefficients(self, cells: Any, mix: Any) -> tuple[Floats, Floats]:
-        """Those of `left` for the influences ``cells @ mix``, and the measurements' variances."""
-        found, noise = np.zeros((self.left.shape[1], mix.shape[1])), np.zeros(mix.shape[1])
-        start = 0
-        for correction, overlap in zip(self.corrections, [None, *self._overlaps]):
-            sums = (correction.right.T @ cells @ mix).toarray()
-            own, added = correction.coefficients(
-                sums if overlap is None else sums + overlap @ found
-            )
-            found[start : start + len(own)] = own
-            start, noise = start + len(own), noise + added
-        return found, noise
+    def coefficients(self, cells: Cells) -> tuple[Floats, Floats]:
+        """Those of `left` for each share, and the variances that measurements add."""
+        found: list[Floats] = []
+        noise = np.zeros(cells.shares.size)
+        for correction, (right, overlaps) in zip(self.corrections, self._reaches):
+            sums = cells.products(right) + sum(map(matmul, overlaps, found))
+            own, added = correction.coefficients(sums)
+            found.append(own)
+            noise += added
+        return np.vstack(found), noise
 
 
 class Taylor:
@@ -167,41 +196,43 @@ class Taylor:
         self.degrees_of_freedom = sample.degrees_of_freedom
 
     def variance(self, estimand: Estimand) -> float:
+        for rows in estimand.conditions() if self._sample.clustered else ():
+            clusters = self._sample.clusters[rows]
+            if self._sample.confined(clusters.min(), clusters.max()):
+                raise InputError(
+                    "The rows that meet the statistic's condition all lie in one cluster, which "
+                    "shows no variation between clusters to measure. Widen the condition."
+                )
         influences, noise = self._linearisation.carry_back(estimand)
         return self._sample.variance(influences) + noise
 
     @cached_property
     def _left(self) -> list[tuple[Any, Any]]:
-        """Each of the two spreads of `left`, transposed, with its Gram matrix."""
-        spreads = self._sample.spreads(self._linearisation.left)
-        return [(spread.T.tocsr(), spread.T @ spread) for spread in spreads]
+        """Each of the two spreads of `left`, with its Gram matrix."""
+        spreads = (spread @ self._linearisation.left for spread in self._sample.spreads)
+        return [(spread, spread.T @ spread) for spread in map(_packed, spreads)]
 
-    def share_variances(self, codes: Ints, weights: Floats, totals: Floats) -> Floats:
-        """Of each answer's share in each group, without a pass over the rows for each.
-
-        `totals` is the weight of each cell, groups × answers, and `codes` each row's cell in it.
-        """
-        cells = one_hot(codes, weights, totals.size + 1)[:, :-1]
-        sizes = np.maximum(totals.sum(axis=1), 1e-300)
-        # A row moves the share of answer a in its group by (1 if it gave a − share) ÷ group's size.
-        identity = np.eye(totals.shape[1])
-        mix = sparse.block_diag(
-            [(identity - row / size) / size for row, size in zip(totals, sizes)]
-        )
-        spreads = self._sample.spreads(cells)
-        parts = [_squared_lengths(spread @ mix) for spread in spreads]
+    def share_variances(self, cells: Cells) -> Floats:
+        """Of each share, without a pass over the rows for each; NaN within a single cluster."""
+        spreads = [cells.summed(spread) for spread in self._sample.spreads]
+        parts = [spread.squared_lengths() for spread in spreads]
         if self._linearisation.corrections:
-            found, noise = self._linearisation.coefficients(cells, mix)
+            found, noise = self._linearisation.coefficients(cells)
             parts[0] += noise
             for part, spread, (left, gram) in zip(parts, spreads, self._left):
-                part += ((2 * (left @ spread @ mix).toarray() + gram @ found) * found).sum(axis=0)
-        variances: Floats = np.maximum(parts[0] - parts[1], 0.0)
-        return variances.reshape(totals.shape)
+                part += ((2 * spread.products(left) + gram @ found) * found).sum(axis=0)
+        variances: Floats = np.maximum(parts[0] - parts[1], 0.0).reshape(cells.shares.shape)
+        if self._sample.clustered:
+            clusters, count = self._sample.clusters, len(self._sample.strata)
+            first, last = count - cells.largest(count - clusters), cells.largest(clusters)
+            variances[self._sample.confined(first, last)] = np.nan
+        return variances
 
 
-def _squared_lengths(array: Any) -> Floats:
-    """Of a CSR array's columns."""
-    return tally(array.indices, array.data**2, array.shape[1])
+def _packed(array: Any) -> Any:
+    """A sparse array in the form that is quickest in many products: dense, if it is fairly full."""
+    full = array.nnz * _FULL > array.shape[0] * array.shape[1]
+    return array.toarray(order="C") if full else array.tocsc()
 
 
 def _as_sparse(block: Block) -> Any:
