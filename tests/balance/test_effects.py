@@ -76,3 +76,27 @@ def test_bad_input_is_explained(arguments, message):
     data["gaps"] = np.append(np.nan, data["y"][1:])
     with pytest.raises(ls.InputError, match=message):
         ls.balance(data, "treat", "x").effect(**{"outcome": "y"} | arguments)
+
+
+def _study():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 300))
+    town = np.arange(300) // 10
+    return {"t": rng.random(300) < 0.4, "x": x, "year": 2000 + 3 * x, "y": x**3 + y, "town": town}
+
+
+def test_a_cubic_in_years_is_regressed_out_like_a_centred_one():
+    centred, years = (
+        ls.balance(_study(), "t", [name, f"{name}^2", f"{name}^3"]).effect("y")
+        for name in ("x", "year")
+    )
+    assert years.se == pytest.approx(centred.se, rel=1e-3)
+
+
+def test_arrays_stand_for_columns():
+    study = _study()
+    named = ls.balance(study, "t", ["x"]).effect("y", clusters="town")
+    given = ls.balance(study, study["t"], ["x"]).effect(study["y"], clusters=study["town"])
+    assert (given.value, given.se) == (named.value, named.se)
+    with pytest.raises(ls.InputError, match="covariate: number"):
+        ls.balance(study, "t", ["x", "y"], tolerance=np.array([0.1, 0.1]))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from leastsurprise.distributions.partition import located
 from leastsurprise.errors import InputError, listing
 from leastsurprise.facts.binding import Binder
 from leastsurprise.facts.columns import Columns
@@ -40,9 +41,10 @@ class Category:
 Covariate = Quantity | Category
 
 
-def read_treatment(table: Table, text: str) -> Flags:
-    """Which rows were treated. The text is a column of 0 and 1, or a condition."""
-    columns, node = table.columns, _tree(table.columns, text, "treatment")
+def read_treatment(table: Table, given: Any) -> Flags:
+    """Which rows were treated: a column of 0 and 1, a condition, or one such value a row."""
+    table, node = _variable(table, given, "treatment")
+    columns = table.columns
     if isinstance(node, Name):
         name = columns.resolve(node.name)
         values = columns.factor(name).values
@@ -55,8 +57,19 @@ def read_treatment(table: Table, text: str) -> Flags:
     return _complete(table, Binder(table).test(node), "treatment").astype(bool)
 
 
-def read_outcome(table: Table, text: str) -> Floats:
-    return _complete(table, Binder(table).number(_tree(table.columns, text, "outcome")), "outcome")
+def read_outcome(table: Table, given: Any) -> Floats:
+    table, node = _variable(table, given, "outcome")
+    return _complete(table, Binder(table).number(node), "outcome")
+
+
+def _variable(table: Table, given: Any, role: str) -> tuple[Table, Node]:
+    """The table that holds a variable, and its tree, whether it is written out or given by row."""
+    if isinstance(given, str | int):
+        return table, _tree(table.columns, _text(given), role)
+    columns, names = located(table.columns, given, role)
+    if columns is table.columns:
+        raise InputError(f"The {role} is one column or expression, not the list {names!r}.")
+    return Table(columns, table.prior), Name(role)
 
 
 def _complete(table: Table, node: Node, role: str) -> Floats:

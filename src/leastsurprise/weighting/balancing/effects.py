@@ -101,7 +101,7 @@ def _influence(study: Study, arm: Arm, deviations: Floats) -> Floats:
     unit = np.sqrt(gram.diagonal()[binding]) + 1e-150
     slopes = np.zeros(chunk.width)
     # A category's levels are collinear. Any solution fits alike, and a faint ridge picks one.
-    system = covariance / unit / unit[:, None] + 1e-12 * np.eye(len(unit))
+    system = covariance / unit / unit[:, None] + 1e-14 * np.eye(len(unit))
     moments = chunk.sums(shares * deviations)[binding]
     slopes[binding] = np.linalg.solve(system, moments / unit) / unit
     fitted = chunk.dot(slopes)

@@ -112,13 +112,17 @@ class Study:
     def tolerances(self, given: Any) -> Floats:
         """One a feature, from one number or from ``{covariate: tolerance}``."""
         texts = [each.text for each in self.features]
-        chosen = given if isinstance(given, Mapping) else dict.fromkeys(texts, given or 0.0)
+        given = 0.0 if given is None else given
+        chosen = given if isinstance(given, Mapping) else dict.fromkeys(texts, given)
         for text, value in chosen.items():
             if text not in texts:
                 hint = suggestion(text, texts) or f" There are {listing(dict.fromkeys(texts))}."
                 raise InputError(f"There is a tolerance for {text!r}, but no such covariate.{hint}")
             if not (isinstance(value, Real) and 0 <= float(value) < inf):
-                raise InputError(f"A tolerance must be a number that is at least 0, not {value!r}.")
+                raise InputError(
+                    "tolerance must be a number that is at least 0, or {covariate: number}, "
+                    f"not {value!r}."
+                )
         return np.array([chosen.get(text, 0.0) for text in texts], float)
 
     def balanced(self, arm: Arm, leeway: Floats) -> Arm:

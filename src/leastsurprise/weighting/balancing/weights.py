@@ -85,24 +85,25 @@ class Balance:
         )
 
     def effect(
-        self, outcome: str, scale: str = "difference", *, level: float = 0.95, clusters: Any = None
+        self, outcome: Any, scale: str = "difference", *, level: float = 0.95, clusters: Any = None
     ) -> Effect:
         """The treatment's effect, with a standard error that allows for the weights' estimation.
 
         Parameters
         ----------
-        outcome : str
-            A column, or an expression such as ``"earnings > 0"``.
+        outcome : str or array
+            A column, an expression such as ``"earnings > 0"``, or one value a row.
         scale : "difference", "ratio" or "odds"
         level : float
             The interval's coverage.
-        clusters : str or list of str, optional
+        clusters : str, list of str or array, optional
             The columns that name groups of rows that are not independent.
         """
         values, codes = read_outcome(self._data, outcome), None
         if clusters is not None:
-            codes = Partition(self._data.columns, clusters, "clusters").codes
-        return estimate_effect(self._study, self._arms, (outcome, values), scale, level, codes)
+            codes = Partition.of(self._data.columns, clusters, "clusters").codes
+        text = outcome if isinstance(outcome, str) else "outcome"
+        return estimate_effect(self._study, self._arms, (text, values), scale, level, codes)
 
     def report(self, *outcomes: str, **options: Any) -> "Report":
         """The balance table and the weights' cost, with the `effect` on any outcomes named."""
@@ -142,7 +143,7 @@ class Balance:
 
 def balance(
     frame: Any,
-    treatment: str,
+    treatment: Any,
     covariates: str | Sequence[str],
     estimand: str = "ATT",
     weights: Any = None,
@@ -156,8 +157,8 @@ def balance(
     Parameters
     ----------
     frame : frame or dict of columns
-    treatment : str
-        A column of 0 and 1, or a condition such as ``"arm = 'drug'"``.
+    treatment : str or array
+        A column of 0 and 1, a condition such as ``"arm = 'drug'"``, or one truth value a row.
     covariates : list of str
         Columns, or expressions such as ``"age^2"``. Each level of a text column is balanced, and
         of a column of numbers if it is written ``"category(site)"``.
