@@ -51,6 +51,8 @@ def test_bounding_the_support_is_a_remedy():
 
 def test_a_point_mass_is_no_density():
     with pytest.raises(ls.NoDistribution, match="single points"):
+        ls.Continuous(support=HALF).update("mean(x) = 0")
+    with pytest.raises(ls.NoDistribution, match="single points"):
         ls.Continuous(support=(0, 1)).update(*moments(0.5, 0.25))
     with pytest.raises(ls.NoDistribution, match="single points"):
         ls.Continuous(stats.norm()).update("sd(x) = 0")

@@ -13,6 +13,7 @@ from leastsurprise.distributions.continuous.survey import Survey, settle
 from leastsurprise.errors import InputError
 from leastsurprise.solver.blocks import Floats
 
+_STRAY_MASS = 1e-8
 ROUGHEST = 1e-5  # the largest error of an integral that is still an answer
 
 
@@ -81,7 +82,18 @@ class Density:
         def survey_on(mesh: Mesh) -> Survey:
             return Survey(self.prior, mesh, logs(mesh.x), functions(mesh.x) if functions else None)
 
-        return settle(survey_on, self.mesh.reaching(breaks))
+        mesh = self.mesh.reaching(breaks)
+        found = settle(survey_on, mesh)
+        if abs(found.log_mass) < _STRAY_MASS:
+            return found
+        # Mass that turns up only now, further out than the update looked, is rounding noise.
+        found = settle(survey_on, mesh, outward=False)
+        if max(abs(found.log_mass), found.leftover) > ROUGHEST:
+            raise InputError(
+                "This depends on a far tail, where the log-likelihood or the prior rises again. "
+                "If its formula breaks down there, bound the support; if not, widen the prior."
+            )
+        return found
 
 
 def _check_prior(prior: Prior, found: Survey) -> None:

@@ -122,7 +122,7 @@ class Mesh:
         """About how many floats each panel would hold, were all as dense as its densest part."""
         near, gap, span, _ = self._maps
         with np.errstate(over="ignore"):
-            return np.asarray(span * np.abs(gap) / np.spacing(np.abs(near))).ravel()
+            return np.asarray((span * np.abs(gap) / np.spacing(np.abs(near)))[:, 0])
 
     @property
     def room(self) -> Floats:

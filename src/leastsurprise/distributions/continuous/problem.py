@@ -41,7 +41,10 @@ class Shortfall(Exception):
 
 
 class Crowded(NotConverged):
-    """The facts are all but met, by crowding the mass onto the last few nodes."""
+    """The facts are all but met, by a tilt that crowds the mass onto very few nodes."""
+
+    tilt: Tilt
+    terms: Sequence[Term] = ()
 
 
 class NodeProblem(Problem):
@@ -65,7 +68,7 @@ def restarted(rows: Rows, constraints: Constraints, guess: Floats | None) -> Pro
     evident, nearest = edges.evident_edge(rows, constraints), np.inf
     cuts = (evident[1],) if evident else ()
     dual = Dual(rows, replace(constraints, precision=_PRECISION), None, cuts)
-    for _ in range(_MOST_RESTARTS):
+    for attempt in range(_MOST_RESTARTS):
         start = plain_start(dual, guess)
         finish = minimise(dual, start)
         found, guess = finish.point.evaluation, finish.point.multipliers
@@ -75,12 +78,16 @@ def restarted(rows: Rows, constraints: Constraints, guess: Floats | None) -> Pro
             tilt = Tilt(constraints.on_features(guess), -found.value)
             return Projection(tilt, guess, guess, start.scale, found.means, found.kl, found.value)
         nearest = min(nearest, finish.miss)
-        if not finish.miss < 1e-2:
+        if not (finish.solved or (finish.miss < 1e-2 and attempt < 2)):
             break
     try:
         return project(rows, constraints)  # the spread keeps shrinking, as at an edge
     except NotConverged as error:
-        raise Crowded(str(error)) if nearest < 1e-6 else error from None
+        if not nearest < 1e-6:
+            raise
+        crowded = Crowded(str(error))
+        crowded.tilt = dual.tilt(finish.point.multipliers)
+        raise crowded from None
 
 
 def _at_fixed_edges(claim: Claim) -> Claim:
@@ -104,6 +111,9 @@ class TrialProblem(NodeProblem):
     ) -> Projection:
         try:
             return super().project(rows, constraints, guess)
+        except Crowded as error:
+            error.terms = self._terms
+            raise
         except Unreachable as proof:
             direction, floor = (
                 constraints.on_features(proof.direction),

@@ -15,7 +15,9 @@ from leastsurprise.distributions.continuous.nodes import Nodes
 from leastsurprise.distributions.continuous.survey import Survey, settle
 from leastsurprise.errors import InputError
 from leastsurprise.facts.likelihood import Likelihood
+from leastsurprise.facts.terms import Term
 from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.tilt import Tilt
 
 _SEARCHES = 3  # each divides every panel in four
 _TAIL = 1e-9  # of the prior, in which a likelihood's formula may break down
@@ -50,6 +52,11 @@ class Product:
         return Step(
             tuple(tempering.Evidence(each, "", np.zeros(0), gamma) for each, gamma in pairs)
         )
+
+    def tilted(self, terms: Sequence[Term], tilt: Tilt) -> Step:
+        """The step of the likelihoods as the solver got them, and a tilt."""
+        evidence = tempering.named(self.likelihoods, [np.zeros(0)] * len(self.likelihoods))
+        return Step(tuple(evidence), tuple(terms), tilt)
 
     def survey(self, step: Step, mesh: Mesh) -> Survey:
         """Of the product. Its functions are the step's terms, and then log(q / p)."""

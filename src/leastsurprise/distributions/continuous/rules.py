@@ -10,7 +10,6 @@ from numpy.polynomial import legendre
 from leastsurprise.solver.blocks import Floats
 
 COARSE, FINE = slice(0, 12), slice(12, 37)
-ALL = slice(0, FINE.stop)
 
 
 def coefficients(nodes: Floats, values: Floats) -> Floats:

@@ -14,7 +14,12 @@ from leastsurprise.distributions.continuous.density import ROUGHEST, Density
 from leastsurprise.distributions.continuous.factors import Step, term_values
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.nodes import Nodes
-from leastsurprise.distributions.continuous.problem import NodeProblem, Shortfall, TrialProblem
+from leastsurprise.distributions.continuous.problem import (
+    Crowded,
+    NodeProblem,
+    Shortfall,
+    TrialProblem,
+)
 from leastsurprise.distributions.continuous.product import Product
 from leastsurprise.distributions.continuous.survey import Survey, settle
 from leastsurprise.distributions.continuous.tail_means import TailEdges
@@ -74,7 +79,7 @@ class Update:
         self.needs_pivots = bool(self.limits) or any(
             each.expected is not None for each in self.product.likelihoods
         )
-        self.flight, self.stalls = tails.Flight(density.proper), 0
+        self.flight, self.stalls, self.recentred = tails.Flight(density.proper), 0, False
         self.rescue, self.edges = Rescue(self.product, self.limits), TailEdges(self.limits)
 
     def solve(self) -> Outcome:
@@ -123,6 +128,11 @@ class Update:
             return self.edges.cut(mesh)
         if self.flight.certain:  # the facts did hold on a narrower range
             raise self.flight.error(mesh) from None
+        if isinstance(error, Crowded) and error.terms and not (self.recentred or self.limits):
+            # The answer's variance may be lost in rounding, for want of pivots near it. Facts in
+            # words say where that is, but an expected log-likelihood does not.
+            self.step, self.recentred = self.product.tilted(error.terms, error.tilt), True
+            return mesh
         return self.rescue.after(error, mesh)
 
     def _judge(self, fit: Fit, mesh: Mesh) -> Outcome | Mesh:

@@ -41,7 +41,10 @@ class Statistics:
         def in_tails(x: Floats) -> Floats:
             return np.vstack([x < marks[LOW], x > marks[HIGH]]).astype(float)
 
-        return Cumulative(self.density.survey(in_tails, breaks.tolist()))
+        try:
+            return Cumulative(self.density.survey(in_tails, breaks.tolist()))
+        except InputError:  # the formula cannot be followed that far out
+            return rough
 
     @cached_property
     def entropy(self) -> float:

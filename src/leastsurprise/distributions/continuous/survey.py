@@ -92,6 +92,11 @@ class Survey:
         return left
 
     @property
+    def leftover(self) -> float:
+        """About the most that any integral has beyond the mesh."""
+        return max(float(outer.max()) for outer, _ in self._tails)
+
+    @property
     def matters(self) -> Flags:
         """The panels that add anything to any integral."""
         return np.asarray(np.abs(self._parts[:, : len(self.mesh)]).max(axis=(0, 2)) > 1e-18)
@@ -208,13 +213,19 @@ class Survey:
         return mesh
 
 
-def settle(survey_on: Callable[[Mesh], Survey], mesh: Mesh, rounds: int = _MOST_ROUNDS) -> Survey:
+def settle(
+    survey_on: Callable[[Mesh], Survey],
+    mesh: Mesh,
+    rounds: int = _MOST_ROUNDS,
+    outward: bool = True,
+) -> Survey:
     """Improve the mesh until nothing is left to improve, or the density has no finite mass."""
     survey = survey_on(mesh)
     for _ in range(rounds):
         if survey.log_mass == -inf or survey.unbounded or len(survey.mesh) > _MOST_PANELS:
             break
-        better = survey.extended(survey.mesh if survey.running else survey.refined())
+        better = survey.mesh if outward and survey.running else survey.refined()
+        better = survey.extended(better) if outward else better
         if better is survey.mesh:
             break
         survey = survey_on(better)

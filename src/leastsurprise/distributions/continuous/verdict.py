@@ -87,7 +87,19 @@ def unsettled() -> NotConverged:
 
 def collapsed(fit: Fit, survey: Survey) -> bool:
     """Whether the density is so narrow that the targets' rounding errors decide its shape."""
+    if any(_pressed_into_cap(survey, side) for side in survey.mesh.caps):
+        return True
     return bool(np.abs(fit.projection.finite) @ _rounding(fit, survey) > 0.05)
+
+
+def _pressed_into_cap(survey: Survey, side: int) -> bool:
+    """Whether much of the mass is nearer an end than floats go, and is no power law there."""
+    mesh = survey.mesh
+    row = mesh.outermost(side)
+    depths, logs = mesh.log_distances[row, FINE], survey.logs[row, FINE]
+    line = logs[0] + (logs[-1] - logs[0]) * (depths - depths[0]) / (depths[-1] - depths[0])
+    heavy = survey.shares[mesh.cap_rows(side), FINE].sum() > 0.1
+    return bool(heavy and np.abs(logs - line).max() > 1e-3)
 
 
 def only_points() -> NoDistribution:
