@@ -54,6 +54,11 @@ class Descent:
     def solved(self) -> bool:
         return self.state.fine and self.residual <= TOLERANCE
 
+    @property
+    def _warm(self) -> bool:
+        """Whether the state comes from a step, and so is more than a start."""
+        return self.residual < inf or bool(self.state.pulls.any())
+
     def run(self, tolerance: float = TOLERANCE, stubborn: bool = True) -> bool:
         """Step until the residual is this small, or unless `stubborn` until a step is out of reach.
 
@@ -96,14 +101,14 @@ class Descent:
         # A step leaves about the square of the residual, so there is no use in solving it better.
         left = max(self.residual**2, tolerance) if self.residual < inf else tolerance
         precision = FINE if left < 1e-7 else min(1e-2 * left, 1e-7 if self._soft else 1e-4)
-        if self.residual == inf and not self._borrowed:
+        if self.residual == inf and not (self._borrowed and self._warm):
             precision = 1e-4
         return Step(self.state, precision, self._caution, softness)
 
     def _glance(self, step: Step) -> bool:
         """Skip the linear solve while the model's own multipliers converge quickly."""
         least = _NEAR if self._borrowed and self._least_residual == inf else self._least_residual
-        if self._soft or self._caution or least > _NEAR:
+        if self._soft or self._caution or least > _NEAR or not self._warm:
             return False
         trial = step.glance()
         residual = trial.residual(self.units) if trial and trial.defined else inf
@@ -116,7 +121,8 @@ class Descent:
 
     def _attempt(self, step: Step) -> State | None:
         try:
-            trial = step.take(far=self._soft or (self.residual > 0.1 and not self._borrowed))
+            near = self.residual <= 0.1 or (self._borrowed and self._warm)
+            trial = step.take(far=self._soft or not near)
         except (Unreachable, NotConverged):
             return None
         return trial if trial.defined else None

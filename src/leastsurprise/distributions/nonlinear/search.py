@@ -92,11 +92,16 @@ class Search:
         return better
 
     def _edges_at(self, start: State) -> Floats:
-        """Its quantiles, but each raised by what its tail's mean lacks, to keep that in reach."""
-        edges = []
-        for stairs, floor in zip(self.tails.staircases(start), self.tails.floors):
-            edge = stairs.crossing(stairs.tail.share) + max(floor - stairs.mean(), 0.0)
-            edges.append(min(edge, stairs.tail.values[-1]))
+        """Its quantiles, moved toward the means asked of their tails.
+
+        An edge rises all the way, to keep that mean in reach. It falls only part of the way, since
+        a tail is deepened mostly by its furthest rows.
+        """
+        tails, edges = self.tails, []
+        for stairs, floor, ceiling in zip(tails.staircases(start), tails.floors, tails.ceilings):
+            mean, values = stairs.mean(), stairs.tail.values
+            move = max(floor - mean, 0.0) + min(ceiling - mean, 0.0) / 3
+            edges.append(min(max(stairs.crossing(stairs.tail.share) + move, values[0]), values[-1]))
         return np.array(edges)
 
     def _starts(self) -> Iterator[State]:

@@ -109,11 +109,12 @@ class Tails:
         self._columns = [program.features.index[tail.term] for tail in self.tails]
         self.first = np.array([tail.first for tail in self.tails])
         # An edge is never below its tail's mean, and so never below the least that is asked of it.
-        self.floors = np.full(len(self.tails), -inf)
+        self.floors, self.ceilings = np.full(len(self.tails), -inf), np.full(len(self.tails), inf)
         for limit in (limit for limit in program.limits if not limit.slack):
             for j, tail in enumerate(self.tails):
                 if limit.statistic.origin == tail.origin:
-                    least = min(tail.sign * limit.lower, tail.sign * limit.upper)
+                    least, most = sorted((tail.sign * limit.lower, tail.sign * limit.upper))
+                    self.ceilings[j] = min(self.ceilings[j], most)
                     self.floors[j] = min(max(self.floors[j], least), tail.values[-1])
 
     def pulls(self, state: State) -> Floats:
