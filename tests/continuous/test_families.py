@@ -147,6 +147,16 @@ def test_hard_moments_hold_under_a_plain_sum(targets):
     assert [shares @ x**k for k in range(5)] == approx([1, *targets], abs=1e-7)
 
 
+def test_a_tail_is_not_blamed_for_nodes_that_the_other_end_lacks():
+    def integral(power):
+        return integrate.quad(lambda x: x**power * exp(1.5 * x**3 - 3 * x**4), 0, 5)[0]
+
+    facts = [f"mean(x^{k}) = {integral(k) / integral(0)!r}" for k in (3, 4)]
+    assert list(ls.Continuous(support=HALF).update(*facts).multipliers.values()) == approx(
+        [1.5, -3]
+    )
+
+
 def test_a_half_cauchy_can_take_any_mean():
     fit = ls.Continuous(stats.halfcauchy()).update("mean(x) = 2")
     assert integrate.quad(lambda x: x * fit.pdf(x), 0, inf)[0] == approx(2, abs=1e-7)

@@ -138,7 +138,7 @@ class Mesh:
         """Undo `points`."""
         near, gap, span, flipped = (part[panels] for part in self._maps)
         away = np.log1p((x - near) / gap) / span
-        return np.where(flipped, 1 - away, away)
+        return np.asarray(np.where(flipped, 1 - away, away))
 
     @cached_property
     def x(self) -> Floats:

@@ -140,7 +140,7 @@ class Update:
         step, self.guess = Step.of(fit, self.product.likelihoods), None
         escapes, wider = tails.look_out(self.product, step, mesh)
         if escapes:
-            return self._without_noise(fit, mesh) or self.flight.after(escapes, fit, mesh)
+            return self._without_noise(fit, mesh) or self.flight.after(escapes, fit, wider)
         self.flight.land()
         self.step = step
         # The answer will move with the nodes, so it is not worth adapting them to it fully.

@@ -10,7 +10,7 @@ from leastsurprise.distributions.continuous.factors import Step, dot, term_value
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.problem import restarted
 from leastsurprise.distributions.continuous.product import Product
-from leastsurprise.distributions.continuous.survey import NEGLIGIBLE, Survey
+from leastsurprise.distributions.continuous.survey import NEGLIGIBLE
 from leastsurprise.distributions.fit import Fit
 from leastsurprise.errors import NoDistribution, NotConverged
 from leastsurprise.solver.blocks import Floats
@@ -26,11 +26,11 @@ def look_out(product: Product, step: Step, mesh: Mesh) -> tuple[list[int], Mesh]
     """The sides on which the tilt has no finite mass, and a mesh that covers it on the others."""
     if not step.tilt.multipliers.any():
         return [], mesh
-    survey, escapes = product.survey(step, mesh), []
+    solved_on, escapes = mesh, []
     for side in SIDES:
         if product.density.proper and not _pushes_out(step, mesh.ladder(side)):
             continue
-        x, heights = _profile(product, step, survey, side)
+        x, heights = _profile(product, step, solved_on, side)
         if len(x) < 2:
             continue
         rising = np.diff(heights, prepend=heights[0]) > 1e-9 * (1 + np.abs(heights))
@@ -41,6 +41,8 @@ def look_out(product: Product, step: Step, mesh: Mesh) -> tuple[list[int], Mesh]
         elif heavy[1:].any():
             goal = float(x[min(np.flatnonzero(heavy)[-1] + 1, len(x) - 1)])
             mesh = mesh.covering(goal, goal)
+    if escapes and product.density.proper:
+        mesh = mesh.covering(*map(product.density.mesh.end, SIDES))
     return escapes, mesh
 
 
@@ -52,14 +54,14 @@ def _pushes_out(step: Step, x: Floats) -> bool:
     return bool((tilt > tilt[0]).any())
 
 
-def _profile(product: Product, step: Step, survey: Survey, side: int) -> tuple[Floats, Floats]:
+def _profile(product: Product, step: Step, mesh: Mesh, side: int) -> tuple[Floats, Floats]:
     """Points beyond the mesh, and the log of the mass for a unit of depth, where that is known."""
-    x, axis = survey.mesh.ladder(side), survey.mesh.axis
+    x, axis = mesh.ladder(side), mesh.axis
     logs, values = product.far(step, x)
     known = np.isfinite(values[step.tilt.multipliers != 0]).all(axis=0)
     if (logs == -inf).any():  # if the prior's formula underflows, that says nothing of its tail
         known &= product.density.prior.known(x)
-    heights = logs + np.log(np.abs(x - axis.anchors[side])) - survey.log_mass
+    heights = logs + np.log(np.abs(x - axis.anchors[side]))  # the step is normalised
     return x[known], heights[known]
 
 
