@@ -157,6 +157,11 @@ def test_a_tail_is_not_blamed_for_nodes_that_the_other_end_lacks():
     )
 
 
+def test_a_periodic_fact_does_not_set_the_scale():
+    fit = ls.Continuous(support=LINE).update("mean(sin(100 * x)) = 0.2", "mean(x^4) = 1e-8")
+    assert integrate.quad(lambda x: np.sin(100 * x) * fit.pdf(x), -0.1, 0.1)[0] == approx(0.2)
+
+
 def test_a_half_cauchy_can_take_any_mean():
     fit = ls.Continuous(stats.halfcauchy()).update("mean(x) = 2")
     assert integrate.quad(lambda x: x * fit.pdf(x), 0, inf)[0] == approx(2, abs=1e-7)

@@ -50,6 +50,11 @@ def expressions_in(terms: Sequence[Term]) -> list[Node]:
     return list(dict.fromkeys(powers + [t.scope.condition for t in terms if t.scope.condition]))
 
 
+def periodic(expressions: Sequence[Node]) -> bool:
+    """Whether they may have roots without end, which then say nothing of where the mass is."""
+    return any(isinstance(n, Op) and n.op in ("sin", "cos") for e in expressions for n in walk(e))
+
+
 def breaks(expressions: Sequence[Node], mesh: Mesh) -> list[float]:
     """The points where some expressions jump or bend."""
     found: list[float] = []
@@ -125,7 +130,7 @@ def _scan(mesh: Mesh, expressions: Sequence[Node]) -> Floats:
     """Points to look for roots between: the nodes, the far tails, and the numbers in the text."""
     numbers = [n.value for node in expressions for n in walk(node) if isinstance(n, Number)]
     points = [mesh.x.ravel(), mesh.edges, np.array(numbers), -np.array(numbers)]
-    if not any(isinstance(n, Op) and n.op in ("sin", "cos") for e in expressions for n in walk(e)):
+    if not periodic(expressions):
         points += [mesh.ladder(side) for side in SIDES]
     found, (least, most) = np.unique(np.concatenate(points)), mesh.axis.limits
     return np.asarray(found[(least <= found) & (found <= most)])
