@@ -83,6 +83,9 @@ def trimmed(survey: Survey) -> Mesh:
 
 
 def _marks(limits: Sequence[Limit], mesh: Mesh) -> list[float]:
+    limits = [
+        k for k in limits if not landmarks.periodic(landmarks.expressions_in(k.statistic.terms))
+    ]
     terms = [
         term for limit in limits for term in limit.statistic.terms if not limit.statistic.has_tail
     ]

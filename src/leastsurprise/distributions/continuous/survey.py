@@ -94,7 +94,8 @@ class Survey:
     @property
     def leftover(self) -> float:
         """About the most that any integral has beyond the mesh."""
-        return max(float(outer.max()) for outer, _ in self._tails)
+        bare = (side for side in SIDES if side not in self.mesh.caps)
+        return max((float(self._tails[side][0].max()) for side in bare), default=0.0)
 
     @property
     def matters(self) -> Flags:
