@@ -29,6 +29,7 @@ UPDATES = {
     "a late condition": (["mean(gain | region = 'West') = prior(mean(gain)) + 0.2"], {}),
     "a measurement": (["mean(gain) ~ normal(0.2, 0.05)"], {"prior_strength": 500}),
     "a spread": (["sd(gain) = 1.1", "median(income) = 23000"], {}),
+    "many single levels": ([f"P(age = {age}) = 0.012" for age in range(20, 55)], {}),
     "nothing": ([], {"population": 100}),
 }
 ON_DASK_TOO = ["census margins", "census margins and a mean", "ignoring"]
@@ -56,6 +57,12 @@ def test_an_update_of_a_lazy_polars_frame(people, weights_of, name):
 def test_an_update_of_a_dask_frame(people, as_dask, weights_of, name):
     expected, found = both(people, as_dask(people), *UPDATES[name])
     assert_same_update(found, expected, weights_of(found))
+
+
+def test_categories_that_the_first_partition_lacks(people, as_dask):
+    late = people.select(pl.col("vote").cast(pl.Categorical).sort())
+    found = ls.Discrete(as_dask(late)).stat("P(vote = 'A')", missing="ignore")
+    assert found == pytest.approx((people["vote"] == "A").mean())
 
 
 def test_a_chain_without_prior_weights_composes_its_tilts(people, lazy, weights_of):
@@ -145,9 +152,10 @@ def test_faults_add_up_over_dask_partitions(people, as_dask):
 @pytest.mark.parametrize(("value", "fault"), [(-1.0, "1 negative"), (None, "1 missing")])
 def test_a_bad_weight_in_the_last_row(people, value, fault):
     frame = people.with_columns(people["base"].clone().scatter(people.height - 1, value)).lazy()
-    for use in (lambda prior: prior.update(REGION), lambda prior: prior.to_frame()):
+    prior = ls.Discrete(frame, "base")
+    for use in (lambda: prior.update(REGION), prior.to_frame, lambda: prior.stat("mean(age)")):
         with pytest.raises(ls.InputError, match=fault):
-            use(ls.Discrete(frame, "base"))
+            use()
 
 
 def test_draws_follow_the_weights(lazy):

@@ -1,6 +1,8 @@
 """How often the frame is read, what is refused, and the summaries that stand in for the rows."""
 
+import errno
 import itertools
+import os
 from types import SimpleNamespace
 
 import numpy as np
@@ -33,6 +35,64 @@ def test_without_room_on_disk_each_pass_reads_the_table(people, weights_of, monk
     result = ls.Discrete(people.lazy()).update("mean(age) = 55")
     assert result.passes > 4
     assert np.average(people["age"], weights=weights_of(result)) == pytest.approx(55, abs=1e-7)
+
+
+def test_a_quota_on_the_disk_is_no_failure(people, monkeypatch):
+    def full(*_):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    monkeypatch.setattr(spool.Spool, "_append", full)
+    result = ls.Discrete(people.lazy()).update("mean(age) = 55")
+    assert result.stat("mean(age)") == pytest.approx(55)
+
+
+def test_the_encoded_copy_is_private_nameless_and_gone_after_the_update(people, monkeypatch):
+    files, make = [], spool.tempfile.TemporaryFile
+
+    def watched(**options):
+        files.append(make(**options))
+        found = os.fstat(files[-1].fileno())
+        assert (found.st_nlink, found.st_mode & 0o77) == (0, 0)
+        return files[-1]
+
+    monkeypatch.setattr(spool.tempfile, "TemporaryFile", watched)
+    result = ls.Discrete(people.lazy()).update("mean(age) = 55")
+    assert result.kl > 0 and files and all(file.closed for file in files)
+
+
+def changing(people, change):
+    """A lazy frame that is changed afresh each time that it is read."""
+    seeds = itertools.count()
+    return people.lazy().map_batches(
+        lambda rows: change(rows, next(seeds)), projection_pushdown=False, slice_pushdown=False
+    )
+
+
+@pytest.mark.parametrize("fact", [SEX, "mean(age) = 55"])
+def test_an_unseeded_sample_is_refused(people, fact):
+    frame = changing(people, lambda rows, seed: rows.sample(2000, seed=seed))
+    with pytest.raises(ls.InputError, match="the same rows each time"):
+        ls.Discrete(frame).update(fact)
+
+
+def test_the_rows_may_come_in_any_order(people, weights_of):
+    frame = changing(people, lambda rows, seed: rows.sort("age", descending=seed % 2 == 1))
+    found, expected = (ls.Discrete(rows).update("mean(age) = 70") for rows in (frame, people))
+    assert_allclose(np.sort(weights_of(found)), np.sort(expected.weights), rtol=1e-6)
+    assert found.sample(20_000, seed=1)["age"].mean() == pytest.approx(70, abs=0.5)
+
+
+def test_a_frame_that_polars_cannot_read(tmp_path):
+    with pytest.raises(ls.InputError, match="cannot be read"):
+        ls.Discrete(pl.scan_csv(tmp_path / "rows.csv"))
+    (tmp_path / "rows.csv").write_text("x\n" + "1\n2\n" * 1000 + "many\n")
+    with pytest.raises(ls.InputError, match=r"cannot be read.*many"):
+        ls.Discrete(pl.scan_csv(tmp_path / "rows.csv")).update("mean(x) = 1.2")
+
+
+def test_weighing_rows_that_lack_a_column(people):
+    with pytest.raises(ls.InputError, match="depend on 'sex'"):
+        ls.Discrete(people.lazy()).update(SEX).weigh(people.drop("sex"))
 
 
 def test_the_weights_survive_filtering_and_an_empty_result(people):
@@ -83,6 +143,10 @@ def test_a_file_that_changes_between_passes_is_noticed(people, tmp_path):
     people.head(2000).write_csv(tmp_path / "rows.csv")
     with pytest.raises(ls.InputError, match="had 3,000 rows, and now has 2,000"):
         result.stat("mean(age)")
+    people.with_columns(sex=pl.lit("F")).write_csv(tmp_path / "rows.csv")
+    for use in (lambda: result.stat("mean(age)"), result.report, lambda: result.sample(1)):
+        with pytest.raises(ls.InputError, match="summed to 3000, and now to"):
+            use()
 
 
 @pytest.mark.parametrize("share", [0.001, 0.5, 0.93])

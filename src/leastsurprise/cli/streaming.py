@@ -79,19 +79,16 @@ class Streaming:
         `wanted` names the columns that the facts, the weights and the outputs use.
         """
         from leastsurprise.distributions.lazy import LazyDiscrete
-        from leastsurprise.files.stream_types import with_meaning
         from leastsurprise.files.streams import Stream
 
         stream = Stream.open(files_named(data), wanted, file.reading(), file.missing_codes())
         if outputs.output:
             stream.head.check_free(weight_column)
-        parsing = [ValueError] if self.scheduler else []  # as pandas and Arrow raise on the workers
-        with stream.explaining_errors(*parsing), self._cluster():
-            cells = stream.dask_cells() if self.scheduler else stream.cells()
-            readers = stream.readers(cells)
-            prior = LazyDiscrete(with_meaning(cells, readers), weights)
+        with stream.explaining_errors(), self._cluster():
+            readers = stream.readers(cluster=bool(self.scheduler))
+            prior = LazyDiscrete(stream.rows(readers, cluster=bool(self.scheduler)), weights)
             result = prior.update(*facts, **keywords)
-            report = outputs.describe(result, (*stream.head.notes, *notes))
+            report = outputs.describe(result, (*stream.notes(readers), *notes))
             write = partial(stream.write, weight_column, result.weigh, readers)
             writers = {outputs.output: write} if outputs.output else {}
             return outputs.deliver(result, report, None, Extras(writers=writers))

@@ -38,7 +38,12 @@ def loaded_bytes(path: Path) -> int:
         return 0
     if path.suffix.lower() not in PARQUET:
         return _GROWTH_OF_TEXT * path.stat().st_size
+    return (
+        _CELL_BYTES * parquet_rows(path) * len(pl.scan_parquet(path, glob=False).collect_schema())
+    )
+
+
+def parquet_rows(path: Path) -> int:
+    """Return the number of rows, which the file's footer gives."""
     with explaining("read", path, pl.exceptions.PolarsError):
-        rows = pl.scan_parquet(path, glob=False)
-        height: int = rows.select(pl.len()).collect().item()
-        return _CELL_BYTES * height * len(rows.collect_schema())
+        return int(pl.scan_parquet(path, glob=False).select(pl.len()).collect().item())

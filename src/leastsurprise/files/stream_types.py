@@ -1,18 +1,25 @@
-"""Give a streamed column one type, although each batch is converted without seeing the others."""
+"""Read each batch of a streamed column as the whole column would be read.
+
+A column's type, unit and decimal mark depend on which shapes its cells have, such as 0.000 or
+00,0 %. One pass finds a witness of each shape, and every batch is converted together with them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from leastsurprise.distributions.lazy import partitions_of
 from leastsurprise.distributions.lazy.partitions import Piece
 from leastsurprise.facts.columns import Columns
-from leastsurprise.files.values import unread
+from leastsurprise.files.values import looks_numeric, trimmed, unread
 
 Convert = Callable[[pl.Series], pl.Series]
+Witnesses = dict[str, pl.Series]
+
+_MOST_WORDS = 200  # more than there are ways to write "true", "false" and "no value"
 
 
 @dataclass(frozen=True)
@@ -20,22 +27,20 @@ class Reader:
     """Converts any batch of a column to the type that the whole column has."""
 
     convert: Convert
+    witnesses: pl.Series
     dtype: pl.DataType
 
+    @classmethod
+    def of(cls, convert: Convert, witnesses: pl.Series) -> "Reader":
+        dtype = convert(witnesses).dtype
+        if dtype.is_integer() and witnesses.dtype == pl.String:
+            text = trimmed(witnesses)  # that $2.0 is whole says nothing of $2.5
+            dtype = pl.Float64() if len(unread(text, text.cast(dtype, strict=False))) else dtype
+        return cls(convert, witnesses, dtype)
+
     def __call__(self, cells: pl.Series) -> pl.Series:
-        column = self.convert(cells)
-        if column.dtype == pl.String and self.dtype != pl.String:  # a batch without a value
-            return pl.Series(cells.name, dtype=self.dtype).clear(len(cells))
-        return column.cast(self.dtype)
-
-
-def with_meaning(cells: Any, readers: Mapping[str, Reader]) -> Any:
-    """Return a lazy Polars or Dask frame with some columns converted."""
-    if isinstance(cells, pl.LazyFrame):
-        return cells.with_columns(expressions(readers))
-    return cells.assign(
-        **{name: cells[name].map_partitions(_in_pandas, read) for name, read in readers.items()}
-    )
+        both = pl.concat([self.witnesses, cells], rechunk=True)
+        return self.convert(both).slice(len(self.witnesses)).cast(self.dtype)
 
 
 def expressions(readers: Mapping[str, Reader]) -> list[pl.Expr]:
@@ -46,46 +51,33 @@ def expressions(readers: Mapping[str, Reader]) -> list[pl.Expr]:
     ]
 
 
-def _in_pandas(cells: Any, read: Reader) -> Any:
-    column = read(pl.Series(cells.name, cells)).to_pandas(use_pyarrow_extension_array=True)
-    return column.set_axis(cells.index)
-
-
-def settled_types(cells: Any, names: Sequence[str], convert: Convert) -> dict[str, pl.DataType]:
-    """Find in one pass the type that fits every batch, for the columns that converting changes."""
+def find_witnesses(cells: Any, names: Sequence[str], prepare: Convert | None = None) -> Witnesses:
+    """Pass once over some text columns of a lazy frame, less the cells that `prepare` blanks."""
     if not names:
         return {}
-    look = partial(_findings, convert)
-    found = partitions_of(cells).fold(names, look, _together, "Finding the columns' types")
-    return {name: dtype or pl.String() for name, (dtype, changed) in found.items() if changed}
+    look = partial(_in_piece, prepare)
+    return partitions_of(cells).fold(names, look, _together, "Finding the columns' types")
 
 
-class _Finding(NamedTuple):
-    dtype: pl.DataType | None  # None while no cell has a value
-    changed: bool
-
-    def merged(self, other: "_Finding") -> "_Finding":
-        first, second = self.dtype or other.dtype, other.dtype or self.dtype
-        if first and second and first != second:
-            first = pl.Float64() if first.is_numeric() and second.is_numeric() else pl.String()
-        return _Finding(first, self.changed or other.changed)
+def _in_piece(prepare: Convert | None, piece: Piece) -> Witnesses:
+    columns = Columns(piece.frame)
+    texts = (columns.series(name).cast(pl.String).alias(name) for name in columns.names)
+    return {text.name: _one_of_each_shape(prepare(text) if prepare else text) for text in texts}
 
 
-def _findings(convert: Convert, piece: Piece) -> dict[str, _Finding]:
-    columns, found = Columns(piece.frame), {}
-    for name in columns.names:
-        cells = columns.series(name).alias(name)
-        column = convert(cells)
-        empty = column.dtype == pl.String and _is_empty(column.head(1)) and _is_empty(column)
-        changed = not column.equals(cells, check_dtypes=True)
-        found[name] = _Finding(None if empty else column.dtype, changed)
-    return found
+def _together(a: Witnesses, b: Witnesses) -> Witnesses:
+    return {name: _one_of_each_shape(pl.concat([a[name], b[name]])) for name in a}
 
 
-def _is_empty(text: pl.Series) -> bool:
-    """Tell whether every cell says that it has no value."""
-    return not len(unread(text, text.clear(len(text))))
-
-
-def _together(a: dict[str, _Finding], b: dict[str, _Finding]) -> dict[str, _Finding]:
-    return {name: a[name].merged(b[name]) for name in a}
+def _one_of_each_shape(text: pl.Series) -> pl.Series:
+    """Keep a cell for each pattern of digits, and the shortest few of those that hold words."""
+    cell = pl.nth(0)
+    padded = cell.str.contains(r"^\D*0").alias("padded")
+    # Comparing without the last digits is much quicker than the pattern, and leaves few cells.
+    rough = cell.str.strip_chars_end("0123456789").alias("start"), cell.str.len_bytes().alias("n")
+    shape = cell.str.replace_all("[0-9]", "0").alias("shape")
+    cells = text.drop_nulls().to_frame().filter(pl.struct(*rough, padded).is_first_distinct())
+    numeric = looks_numeric(cells.to_series())
+    numbers = cells.filter(numeric).filter(pl.struct(shape, padded).is_first_distinct())
+    words = cells.filter(~numeric).sort(cell.str.len_bytes(), maintain_order=True)
+    return pl.concat([numbers, words.head(_MOST_WORDS)]).to_series()

@@ -1,5 +1,6 @@
 """Parquet and CSV files, one or many, read and written without ever being in memory."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,19 +13,32 @@ from typing import Any
 import polars as pl
 
 from leastsurprise import progress
-from leastsurprise.distributions.lazy.partitions import computed
-from leastsurprise.errors import InputError, require
-from leastsurprise.files.columns import MissingCodes, for_typed_format, interpret
+from leastsurprise.distributions.lazy.partitions import Unreadable, computed
+from leastsurprise.errors import InputError
+from leastsurprise.files.columns import (
+    MissingCodes,
+    for_typed_format,
+    interpret,
+    is_total,
+    refuse_totals,
+)
+from leastsurprise.files.data import Data
 from leastsurprise.files.formats import open_table
+from leastsurprise.files.header import literal_name, plain_name
 from leastsurprise.files.reading import Reading, explaining
-from leastsurprise.files.stream_paths import PARQUET, TABBED
-from leastsurprise.files.stream_types import Reader, expressions, settled_types
+from leastsurprise.files.stream_cluster import on_cluster
+from leastsurprise.files.stream_paths import PARQUET, TABBED, parquet_rows
+from leastsurprise.files.stream_types import Reader, expressions, find_witnesses
 from leastsurprise.files.table import Dialect, Table
-from leastsurprise.files.values import trimmed
 from leastsurprise.solver.blocks import Floats
 
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES, _TAIL_BYTES = 1 << 20, 1 << 16
 _HEAD_ROWS = 100
+_PLAIN_TEXT = (
+    "Streaming takes UTF-8 text with standard quoting and no row longer than the header. "
+    "Convert the file, or load it whole with --stream never."
+)
+_FILLED = pl.any_horizontal(pl.selectors.string().str.contains(r"\S"))
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,7 @@ class Stream:
         cls, paths: Sequence[Path], wanted: Sequence[str], reading: Reading, na: MissingCodes
     ) -> "Stream":
         """Look at the start of the files, for facts that use the wanted names."""
-        head = _head(paths[0], wanted, reading)
+        head = _head(paths, wanted, reading)
         interpret(head, (), na, {}, keep_codes=False)  # refuses a name that is no column
         used = {
             column: [code for key in na if head.column(key) == column for code in na[key]]
@@ -60,43 +74,37 @@ class Stream:
             stream._check_text()
         return stream
 
-    def cells(self) -> pl.LazyFrame:
-        """Every column as the files hold it. Those of text files are text."""
+    def cells(
+        self, source: list[Path] | bytes | None = None, has_header: bool = True
+    ) -> pl.LazyFrame:
+        """Every column as the files hold it, or as some of them or some of their lines do."""
+        source = list(self.paths) if source is None else source
         if self.head.dialect is None:
-            return pl.scan_parquet(list(self.paths), glob=False)
-        rows = self._scan(self.paths, self.head.first_row - 1)
-        filled = pl.nth(0).str.strip_chars() != "", (~pl.selectors.first()).is_not_null()
-        return rows.filter(pl.any_horizontal(filled))
+            return pl.scan_parquet(source, glob=False).rename(literal_name)
+        return self._scan(source, self.head.first_row - 1 if has_header else 0).filter(_FILLED)
 
-    def dask_cells(self) -> Any:
-        """The same rows, for a cluster whose workers can open the same paths."""
-        dd = require("dask.dataframe", "dask")
-        names = [str(path.absolute()) for path in self.paths]
-        if self.head.dialect is None:
-            return dd.read_parquet(names)
-        rows = dd.read_csv(
-            names,
-            sep=self.head.dialect.delimiter,
-            header=None,
-            names=list(self.head.headings),
-            skiprows=self.head.first_row - 1,
-            dtype="string",
-            keep_default_na=False,
-            na_values=[""],
-        )
-        return rows.dropna(how="all")
+    def rows(self, readers: Mapping[str, Reader], cluster: bool) -> Any:
+        """The columns that are needed, converted, as a lazy Polars frame or a Dask one."""
+        query = partial(_converted, self._needs, readers)
+        return on_cluster(self, query) if cluster else query(self.cells())
 
-    def readers(self, cells: Any) -> dict[str, Reader]:
+    def readers(self, cluster: bool) -> dict[str, Reader]:
         """How to read each used column that is not ready as it is. For text, this takes a pass."""
         if self.head.dialect is None:
-            meant = [name for name, codes in self.used.items() if codes]
-            types = {name: self.head.cells[name].dtype for name in meant}
-        else:
-            types = settled_types(cells, list(self.used), partial(self._meaning, self.head.loose))
-        return {
-            name: Reader(partial(self._meaning, self.head.loose and dtype != pl.String), dtype)
-            for name, dtype in types.items()
-        }
+            coded = (name for name, codes in self.used.items() if codes)
+            return {n: Reader.of(self._answers, self.head.cells[n].clear()) for n in coded}
+        found = find_witnesses(self.rows({}, cluster), list(self.used), self._answers)
+        readers = {name: Reader.of(self._meaning, cells) for name, cells in found.items()}
+        for path in filter(_may_end_in_totals, self.paths):
+            self._refuse_totals(path, readers)
+        return readers
+
+    def notes(self, readers: Mapping[str, Reader]) -> list[str]:
+        """How the files were read, in the words for a loaded file."""
+        found, bare = list(self.head.notes), replace(self.head, notes=())
+        for name, read in readers.items():
+            found += Data(bare, read(read.witnesses).to_frame(), (name,), bare).notes
+        return found
 
     def write(
         self,
@@ -110,35 +118,46 @@ class Stream:
         def weights(cells: pl.DataFrame) -> Floats:
             return weigh(cells.with_columns(read(cells[name]) for name, read in readers.items()))
 
-        cells, needs = self.cells(), list(self.used) or self.head.cells.columns[:1]
-        added = computed(needs, weights).alias(column)
+        cells, added = self.cells(), computed(self._needs, weights).alias(column)
         if path.suffix.lower() not in PARQUET:
             progress.advance(f"Writing {path.name}")
             self._write_text(cells.with_columns(added), path)
             return
-        texts = list(self.head.headings) if self.head.dialect else []
-        types = settled_types(cells, texts, self._stored)
-        typed = {n: Reader(self._stored, kind) for n, kind in types.items() if kind != pl.String}
+        found = find_witnesses(cells, list(self.head.headings) if self.head.dialect else [])
+        stored = {name: Reader.of(self._stored, witnesses) for name, witnesses in found.items()}
+        typed = {name: read for name, read in stored.items() if read.dtype != pl.String}
         progress.advance(f"Writing {path.name}")
-        cells.with_columns(added, *expressions(typed)).sink_parquet(path)
+        cells.with_columns(added, *expressions(typed)).rename(plain_name).sink_parquet(path)
 
     @contextmanager
-    def explaining_errors(self, *others: type[Exception]) -> Iterator[None]:
+    def explaining_errors(self) -> Iterator[None]:
         """Word the failures that only show in the middle of a file."""
-        first, *rest = self.paths
-        name = Path(f"{first} or a file after it") if rest else first
-        with explaining("stream", name, pl.exceptions.PolarsError, *others):
+        try:
             yield
+        except (Unreadable, pl.exceptions.PolarsError, OSError) as error:
+            first, *rest = self.paths
+            cause = str(error.__cause__ or error).partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"Cannot stream {first}{' or a file after it' if rest else ''}: {cause}."
+                + (f" {_PLAIN_TEXT}" if self.head.dialect else "")
+            ) from error
 
-    def _scan(self, paths: Sequence[Path], skipped: int) -> pl.LazyFrame:
+    @property
+    def _needs(self) -> list[str]:
+        """The used columns; at least one, so that rows can be counted."""
+        return list(self.used) or self.head.cells.columns[:1]
+
+    def _scan(self, source: list[Path] | bytes, skipped: int) -> pl.LazyFrame:
         assert self.head.dialect is not None
         return pl.scan_csv(
-            list(paths),
+            source,
             glob=False,
             has_header=False,
             separator=self.head.dialect.delimiter,
             skip_rows=skipped,
             schema=dict.fromkeys(self.head.headings, pl.String),
+            missing_columns="insert",
+            raise_if_empty=False,
         )
 
     def _check_text(self) -> None:
@@ -148,20 +167,32 @@ class Stream:
         plain = self.head.dialect.encoding.startswith("utf-8")
         with self.explaining_errors():
             start = self.cells().select(pl.selectors.by_name(expected.columns)).head(len(expected))
-            if not (plain and _blanked(start.collect()).equals(_blanked(expected))):
-                raise InputError(
-                    f"{first} cannot be streamed, which takes UTF-8 text with standard quoting. "
-                    "Convert it, or load it whole with --stream never."
-                )
+            if not (plain and start.collect().fill_null("").equals(expected.fill_null(""))):
+                raise InputError(f"{first} cannot be streamed. {_PLAIN_TEXT}")
             headers = [self._scan([p], self.head.first_row - 2).head(1) for p in self.paths]
             for path, header in zip(self.paths, found := pl.collect_all(headers)):
                 if not header.equals(found[0]):
                     raise InputError(f"{path} and {first} do not have the same header.")
 
-    def _meaning(self, loose: bool, cells: pl.Series) -> pl.Series:
-        """Some cells of a column as facts read them; as labels unless they are `loose`."""
-        if self.head.loose and not loose:
-            cells = trimmed(cells)
+    def _refuse_totals(self, path: Path, readers: Mapping[str, Reader]) -> None:
+        """Check a file as if it were loaded, with the rows above the last added into one."""
+        numeric = {name: read for name, read in readers.items() if read.dtype.is_numeric()}
+        if not numeric:
+            return
+        place = max(self.head.headings, key=len) + "_"  # a name that no column has
+        rows = self._scan([path], self.head.first_row - 1).with_row_index(place).filter(_FILLED)
+        numbers = partial(_converted, list(numeric), numeric)
+        ends, sums = pl.collect_all([rows.tail(3), numbers(rows).sum()], engine="streaming")
+        last = numbers(ends.tail(1).lazy()).collect()
+        table = replace(self.head, path=path, cells=ends.drop(place), kept=ends[place])
+        refuse_totals(table, pl.concat([sums - last, last.clear(1), last]))
+
+    def _answers(self, cells: pl.Series) -> pl.Series:
+        """Some cells of a column, less those that stand for no answer."""
+        return self._meaning(cells, loose=False)
+
+    def _meaning(self, cells: pl.Series, loose: bool = True) -> pl.Series:
+        """Some cells of a column as facts read them."""
         table = replace(self.head, cells=cells.to_frame(), loose=loose)
         na = {cells.name: self.used[cells.name]}
         try:
@@ -189,15 +220,28 @@ class Stream:
             rows.sink_csv(file, **style)
 
 
-def _blanked(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.fill_null("")
+def _converted(
+    names: Sequence[str], readers: Mapping[str, Reader], cells: pl.LazyFrame
+) -> pl.LazyFrame:
+    return cells.select(pl.selectors.by_name(names)).with_columns(expressions(readers))
 
 
-def _head(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
-    """Hand the start of a file to the reader of whole files."""
+def _may_end_in_totals(path: Path) -> bool:
+    """Tell from its last bytes whether a text file is worth a pass to find out."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
+        lines = file.read().decode(errors="replace").splitlines()
+    last = next((line for line in reversed(lines) if re.search(r"\w", line)), "")
+    return any(map(is_total, re.findall(r"\w+", last)))
+
+
+def _head(paths: Sequence[Path], wanted: Sequence[str], reading: Reading) -> Table:
+    """Hand the first rows to the reader of whole files, in a private temporary folder."""
+    parquet = paths[0].suffix.lower() in PARQUET
+    path = next(filter(parquet_rows, paths), paths[0]) if parquet else paths[0]
     with TemporaryDirectory() as folder, explaining("read", path, pl.exceptions.PolarsError):
         start = Path(folder, path.name)
-        if path.suffix.lower() in PARQUET:
+        if parquet:
             pl.scan_parquet(path, glob=False).head(_HEAD_ROWS).sink_parquet(start)
         else:
             start.write_bytes(_first_records(path))
@@ -211,6 +255,8 @@ def _first_records(path: Path) -> bytes:
     """The start of a text file, up to a line end that is outside quotes."""
     with path.open("rb") as file:
         block = file.read(_HEAD_BYTES)
+    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{path} cannot be streamed. {_PLAIN_TEXT}")
     if len(block) < _HEAD_BYTES:
         return block
     lines, quotes = block.splitlines(keepends=True), block.count(b'"')

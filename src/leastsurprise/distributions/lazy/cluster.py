@@ -14,14 +14,12 @@ from dask.base import get_scheduler
 from leastsurprise import progress
 from leastsurprise.distributions.lazy.partitions import (
     HEAD_ROWS,
-    Merge,
     Partitions,
     Piece,
-    Result,
     counted,
     merge_counted,
 )
-from leastsurprise.distributions.lazy.spool import Packed, Store, pack, unpack
+from leastsurprise.distributions.lazy.spool import Merge, Packed, Result, Store, pack, unpack
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
 
@@ -35,7 +33,13 @@ class DaskPartitions(Partitions):
         for partition in self.frame.partitions:
             if len(rows := partition.map_partitions(_first_rows, meta=self.frame).compute()):
                 break
-        return rows
+        # Categories of text would pass for numbers if these rows happened to hold none of them.
+        unseen = [
+            name
+            for name, column in rows.select_dtypes("category").items()
+            if column.isna().all() and column.cat.categories.dtype.kind in "OU"
+        ]
+        return rows.astype(dict.fromkeys(unseen, "string[pyarrow]"))
 
     def with_column(self, name: str, needs: Sequence[str], values: Callable[[Any], Floats]) -> Any:
         column = self._selected(needs).map_partitions(_series, values, meta=(name, "float64"))

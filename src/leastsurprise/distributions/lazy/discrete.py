@@ -19,7 +19,7 @@ from leastsurprise.distributions.lazy.source import LazySource, SolvingSource, W
 from leastsurprise.distributions.lazy.table import LazyTable
 from leastsurprise.distributions.lazy.weigher import Weigher
 from leastsurprise.distributions.options import Options
-from leastsurprise.errors import InputError
+from leastsurprise.errors import InputError, listing
 from leastsurprise.facts.columns import Columns, ValueLabels
 from leastsurprise.facts.compiler import measure
 from leastsurprise.facts.likelihood import Likelihood
@@ -83,6 +83,8 @@ class LazyDiscrete(Discrete):
         fit = fit or Fit(SolvingSource(self._rows, group, guess=False), facts, options)
         result = object.__new__(type(self))
         result._fit, result._prior, result._rows = fit, self._rows, self._rows.after(fit)
+        if not self._rows.repeats():  # another order is harmless, but other rows are not
+            _ = result._overview  # its pass refuses them
         return result
 
     def _survey(self, facts: Sequence[Fact], missing: str) -> None:
@@ -126,7 +128,10 @@ class LazyDiscrete(Discrete):
 
     def weigh(self, rows: Any) -> Floats:
         """The weights of some rows, given as an eager frame with the columns that facts used."""
-        return self._rows.checked().weigher(rows)
+        weigher, names = self._rows.checked().weigher, Columns(rows).names
+        if absent := [name for name in dict.fromkeys(weigher.names) if name not in names]:
+            raise InputError(f"The weights depend on {listing(absent)}, which these rows lack.")
+        return weigher(rows)
 
     @property
     def _table(self) -> NoReturn:  # type: ignore[override]

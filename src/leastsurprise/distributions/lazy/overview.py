@@ -10,6 +10,7 @@ import polars as pl
 
 from leastsurprise.distributions import describe
 from leastsurprise.distributions.lazy.buckets import Buckets, keys_of
+from leastsurprise.distributions.lazy.partitions import confirm_total
 from leastsurprise.distributions.lazy.table import MOST_LABELS, LazyTable
 from leastsurprise.distributions.lazy.weigher import Step, checked_chunk, names_read
 from leastsurprise.facts.columns import Columns
@@ -82,8 +83,11 @@ class Overview(NamedTuple):
 def overview(prior: LazyTable, step: Step | None, variables: Variables) -> Overview:
     """Look at a table's weights, or at those that one more update gives it."""
     names = [*variables, *(names_read(step.features) if step else ())]
-    look = partial(_look, step, prior.total * (step.scale if step else 1.0), variables)
-    return prior.fold(names, look, Overview.merged, "Summarising")
+    total = prior.total * (step.scale if step else 1.0)
+    look = partial(_look, step, total, variables)
+    found = prior.fold(names, look, Overview.merged, "Summarising")
+    confirm_total(total, float(found.weights.sums[1].sum()))
+    return found
 
 
 def _look(

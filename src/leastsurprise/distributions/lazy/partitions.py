@@ -2,25 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from math import isclose
+from typing import Any, NamedTuple, NoReturn
 
 import polars as pl
 
 from leastsurprise import progress
-from leastsurprise.distributions.lazy.spool import Spool, Store
+from leastsurprise.distributions.lazy.spool import Merge, Result, Spool, Store
 from leastsurprise.errors import InputError
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.threads import cores, parallel_map
 
-Result = TypeVar("Result")
-Merge = Callable[[Result, Result], Result]
-
 HEAD_ROWS = 10_000
 BATCH_ROWS = 1 << 18
 _MOST_AT_ONCE = 8  # batches in memory, however many cores there are
+
+
+class Unreadable(InputError):
+    """Polars could not give the frame's rows. Its own error is the cause."""
 
 
 class Piece(NamedTuple):
@@ -90,12 +93,22 @@ class Partitions(ABC):
     def _checked(self, height: int, result: Any) -> Any:
         self.passes += 1
         if self.height not in (None, height):
-            raise InputError(
-                f"The frame had {self.height:,} rows, and now has {height:,}. It is read several "
-                "times, so it must stay the same: seed any sampling, and leave its files alone."
-            )
+            _refuse_change(f"The frame had {self.height:,} rows, and now has {height:,}")
         self.height = height
         return result
+
+
+def confirm_total(expected: float, found: float) -> None:
+    """Refuse rows whose weights do not sum to what they did: they are other rows."""
+    if not isclose(expected, found, rel_tol=1e-7):
+        _refuse_change(f"The frame's weights summed to {expected:.9g}, and now to {found:.9g}")
+
+
+def _refuse_change(what: str) -> NoReturn:
+    raise InputError(
+        f"{what}. It is read several times, so it must give the same rows each time: seed any "
+        "sampling, sort before head or unique, and leave its files alone."
+    )
 
 
 def counted(function: Callable[[Piece], Any], piece: Piece) -> tuple[int, Any]:
@@ -114,7 +127,8 @@ class PolarsPartitions(Partitions):
     """A `polars.LazyFrame`, in the batches of its streaming engine."""
 
     def head(self) -> Any:
-        return self.frame.head(HEAD_ROWS).collect(engine="streaming")
+        with _reading():
+            return self.frame.head(HEAD_ROWS).collect(engine="streaming")
 
     def with_column(self, name: str, needs: Sequence[str], values: Callable[[Any], Floats]) -> Any:
         return self.frame.with_columns(computed(needs, values).alias(name))
@@ -131,8 +145,17 @@ class PolarsPartitions(Partitions):
 
     def _pieces(self, names: Sequence[str]) -> Iterator[Piece]:
         query = self.frame.select(pl.selectors.by_name(names))
-        batches = query.collect_batches(chunk_size=BATCH_ROWS, engine="streaming")
-        return (Piece(number, batch) for number, batch in enumerate(batches))
+        with _reading():
+            batches = query.collect_batches(chunk_size=BATCH_ROWS, engine="streaming")
+            yield from (Piece(number, batch) for number, batch in enumerate(batches))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise Unreadable(f"The lazy frame cannot be read: {error}") from error
 
 
 def computed(needs: Sequence[str], values: Callable[[Any], Floats]) -> pl.Expr:

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastsurprise.distributions.lazy.buckets import Buckets
-from leastsurprise.distributions.lazy.partitions import Merge, Result
-from leastsurprise.distributions.lazy.spool import Store
+from leastsurprise.distributions.lazy.spool import Merge, Result, Store
 from leastsurprise.distributions.lazy.table import LazyTable, weighed
 from leastsurprise.distributions.lazy.weigher import checked_chunk, chunk_of, names_read, reading_of
 from leastsurprise.facts.columns import Columns
@@ -52,13 +51,11 @@ class StreamedRows(Rows):
             store, tally = table.partitions.keep(names, function, Tally.merged)
         else:
             tally = table.fold(names, partial(_tallied, features), Tally.merged, "Reading")
+        table.confirm(tally.mass)
         self._store: Store = store or _Reread(table, features)
         self.faults, self._means = tally.faults, tally.sums / tally.mass
-        self.height, self.width, self.total = (
-            table.partitions.height or 0,
-            features.width,
-            tally.mass,
-        )
+        self.height = table.partitions.height or 0
+        self.width, self.total = features.width, tally.mass
         self.binary = np.ones(features.width, bool)
         self.binary[features.starts[-1] :] = [term.binary for term in features.terms]
 
@@ -127,6 +124,7 @@ def grouped(table: LazyTable, features: Features) -> tuple[Rows, Counter[Fault]]
         names_read(features), partial(_cells, features), _merge_cells, "Grouping"
     )
     (mass,), count = cells.sums, len(features.coders)
+    table.confirm(float(mass.sum()))
     codes = np.unravel_index(cells.keys, _shape(features))
     blocks: list[Block] = [Codes(codes[:count], _shape(features)[:count])] if count else []
     if features.terms:

@@ -12,9 +12,10 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from itertools import accumulate
-from typing import Any, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.threads import parallel_map
 
 Result = TypeVar("Result")
+Merge = Callable[[Result, Result], Result]
 Packed = tuple[bytes, list[Any]]
 
 _SPARE_BYTES = 1 << 30  # of the disk, left for others
@@ -32,9 +34,7 @@ _BATCHES = 64  # fixed, so that sums are added in the same order on any number o
 class Store(Protocol):
     """Chunks that can be visited again and again."""
 
-    def fold(
-        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result: ...
+    def fold(self, function: Callable[[Chunk], Result], merge: Merge[Result]) -> Result: ...
 
 
 def pack(chunk: Chunk) -> Packed:
@@ -60,8 +60,8 @@ class Spool:
 
     def __init__(self) -> None:
         self._folder, self._lock = _folder(), threading.Lock()
-        self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115  (closed just below)
-        weakref.finalize(self, self._file.close)
+        self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115  (closed with the spool)
+        self._close = weakref.finalize(self, _discard, self._file)
         self._places: dict[int, tuple[bytes, int, list[int]]] = {}  # outline, start, sizes
         self.whole = True
 
@@ -70,20 +70,23 @@ class Spool:
         outline, buffers = pack(chunk)
         sizes = [len(buffer) for buffer in buffers]
         with self._lock:
-            if self.whole and shutil.disk_usage(self._folder).free < sum(sizes) + _SPARE_BYTES:
+            with suppress(OSError):  # such as a quota, which the free space does not show
+                if self.whole and shutil.disk_usage(self._folder).free > sum(sizes) + _SPARE_BYTES:
+                    self._places[number] = outline, self._append(buffers, sizes), sizes
+            if number not in self._places:
                 self.whole = False
-                self._file.close()
-            if self.whole:
-                start = _rounded_up(self._file.tell(), mmap.ALLOCATIONGRANULARITY)
-                for offset, buffer in zip(_offsets(sizes), [*buffers, b"\0"]):
-                    self._file.seek(start + offset)
-                    self._file.write(buffer)
-                self._file.flush()
-                self._places[number] = outline, start, sizes
+                self._close()
 
-    def fold(
-        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
+    def _append(self, buffers: list[Any], sizes: list[int]) -> int:
+        """Write at the next place that can be mapped, and return it."""
+        start = _rounded_up(self._file.tell(), mmap.ALLOCATIONGRANULARITY)
+        for offset, buffer in zip(_offsets(sizes), [*buffers, b"\0"]):
+            self._file.seek(start + offset)
+            self._file.write(buffer)
+        self._file.flush()
+        return start
+
+    def fold(self, function: Callable[[Chunk], Result], merge: Merge[Result]) -> Result:
         def folded(numbers: Any) -> Result:
             return reduce(merge, (function(self._chunk(number)) for number in numbers))
 
@@ -98,6 +101,11 @@ class Spool:
             mmap.mmap(self._file.fileno(), offsets[-1] + 1, offset=start, access=mmap.ACCESS_READ)
         )
         return unpack((outline, [view[at : at + size] for at, size in zip(offsets, sizes)]))
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what did not fit
+        file.close()
 
 
 def _folder() -> str:

@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from leastsurprise.distributions.fit import Fit
-from leastsurprise.distributions.lazy.partitions import Merge, Partitions, Piece, Result
+from leastsurprise.distributions.lazy.partitions import Partitions, Piece, confirm_total
+from leastsurprise.distributions.lazy.spool import Merge, Result
 from leastsurprise.distributions.lazy.weigher import Weigher
 from leastsurprise.errors import InputError
 from leastsurprise.facts.columns import Columns
@@ -91,6 +92,15 @@ class LazyTable:
         if self.weigher.column is not None and self.population is None:
             _ = self.extent
         return self
+
+    def confirm(self, total: float) -> None:
+        """Check the weights that a pass has summed. Without any, counting the rows has done so."""
+        if self.weigher:
+            confirm_total(self.total, total)
+
+    def repeats(self) -> bool:
+        """Whether the first rows are still the same, and in the same order."""
+        return bool(self.partitions.head().equals(self.head.frame))
 
     @cached_property
     def extent(self) -> Extent:
