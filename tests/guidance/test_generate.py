@@ -99,6 +99,27 @@ def test_a_padded_batch_equals_its_rows_alone(build, tokenizer, reference, name,
     assert lists(guidance.generate(model, tokenizer, PROMPTS, NEGATIVES, **options)) == expected
 
 
+@pytest.mark.parametrize(
+    "penalty",
+    [{"repetition_penalty": 9.0}, {"encoder_repetition_penalty": 2.0}, {"no_repeat_ngram_size": 1}],
+)
+def test_penalties_do_not_see_the_padding(model, tokenizer, penalty):
+    prompts = [list(range(2, 11)), *([token] for token in range(11, 17))]
+    options = {"gamma": 2, "max_new_tokens": 8, **penalty}
+    alone = [lists(guidance.generate(model, tokenizer, [p], **options))[0] for p in prompts]
+    assert lists(guidance.generate(model, tokenizer, prompts, **options)) == alone
+
+
+def test_a_continuation_keeps_the_space_before_its_first_word(transformers, model):
+    words = ["<s>", "</s>", *(f"▁w{index}" for index in range(2, 32))]
+    tokenizer = transformers.LlamaTokenizer(
+        vocab={word: index for index, word in enumerate(words)}, merges=[], unk_token="</s>"
+    )
+    options = {"gamma": 2, "max_new_tokens": 2, "suppress_tokens": [0, END]}
+    result = guidance.generate(model, tokenizer, PROMPTS, **options)
+    assert result.texts == [f" w{first} w{second}" for first, second in lists(result)]
+
+
 @pytest.mark.parametrize("gamma", [0, 1, 3])
 def test_sampling_equals_transformers_at_one_seed(torch, model, tokenizer, gamma):
     options = {"do_sample": True, "top_p": 0.9, "temperature": 1.5, "repetition_penalty": 1.2}
@@ -199,6 +220,9 @@ def test_a_half_precision_model_keeps_to_the_budget(torch, model, tokenizer, dty
         ({"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0}, "group_beam_search"),
         ({"num_return_sequences": 2}, "num_return_sequences"),
         ({"num_beams": 0}, "num_beams"),
+        ({"do_sample": True, "temperature": -1.0}, "temperature"),
+        ({"generation_config": {"guidance_scale": 2}}, "Use gamma="),
+        ({"tokenizer": None}, "needs the model's tokenizer"),
         ({"num_beams": 2, "streamer": object()}, "cannot follow beams"),
         ({"temprature": 2}, "Did you mean 'temperature'"),
         ({"negative": ["a", "b", "c"]}, "3 for 2"),
@@ -209,9 +233,9 @@ def test_a_half_precision_model_keeps_to_the_budget(torch, model, tokenizer, dty
     ],
 )
 def test_what_cannot_work_is_refused_by_name(model, tokenizer, options, message):
-    defaults = {"prompts": PROMPTS, "gamma": 2, "max_new_tokens": 2}
+    defaults = {"tokenizer": tokenizer, "prompts": PROMPTS, "gamma": 2, "max_new_tokens": 2}
     with pytest.raises(InputError, match=message):
-        guidance.generate(model, tokenizer, **defaults | options)
+        guidance.generate(model, **defaults | options)
 
 
 def test_distilgpt2_equals_transformers_row_by_row(transformers):

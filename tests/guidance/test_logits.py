@@ -134,3 +134,13 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match="'guidance' extra"):
         guidance.generate(None, None, "Once", gamma=2)
+
+
+@pytest.mark.parametrize("gamma", [0, 0.5, 3])
+@pytest.mark.parametrize("branch", [0, 1])
+def test_a_stand_in_for_minus_infinity_is_a_mask(through, gamma, branch):
+    branches = np.array([[0, 1, 5], [0, 1, 0]], np.float32)
+    branches[branch, 0] = -1e9
+    odds = np.exp(5 * (1 - gamma) - 1)
+    found = np.exp(through(guidance.logits, *branches, gamma=gamma))
+    assert found == pytest.approx([0, 1 / (1 + odds), odds / (1 + odds)], abs=1e-6)

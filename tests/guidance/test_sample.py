@@ -86,3 +86,8 @@ def test_guidance_that_is_switched_off_gives_the_conditional(options):
 def test_bad_input_is_named(score, options, message):
     with pytest.raises(InputError, match=message):
         guidance.sample(normal(2), score, **{"shape": (5, 2), "gamma": 2} | options)
+
+
+def test_scores_that_are_no_functions_are_refused():
+    with pytest.raises(InputError, match="must be functions"):
+        guidance.sample(np.zeros(3), np.zeros(3), shape=3, gamma=2)

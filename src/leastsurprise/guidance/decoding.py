@@ -18,11 +18,14 @@ Tokens: TypeAlias = Sequence[int]
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
-def left_padded(rows: Sequence[Tokens], pad: int, device: Any) -> tuple[Array, Array]:
-    """Return token ids padded on the left to one length, and their attention mask."""
+def left_padded(rows: Sequence[Tokens], pad: int | None, device: Any) -> tuple[Array, Array]:
+    """Return token ids padded on the left to one length, and their attention mask.
+
+    Without `pad`, each row is padded with its own first token.
+    """
     torch = require("torch", "guidance")
     width = max(map(len, rows))
-    ids = [[pad] * (width - len(row)) + list(row) for row in rows]
+    ids = [[row[0] if pad is None else pad] * (width - len(row)) + list(row) for row in rows]
     mask = [[0] * (width - len(row)) + [1] * len(row) for row in rows]
     return torch.tensor(ids, device=device), torch.tensor(mask, device=device)
 

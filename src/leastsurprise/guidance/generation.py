@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -89,21 +90,26 @@ def generate(
     >>> generate(model, tokenizer, "The recipe needs", gamma=1.5).texts  # doctest: +SKIP
     """
     gamma, budget = checks.number("gamma", gamma), checks.nats(budget)
-    _check_model(model)
+    _check_model(model, tokenizer)
     config, hooks = _settings(model, generate_options)
     starts = _encode("prompts", prompts, tokenizer, model)
     negatives = _negatives(negative, starts, tokenizer, model)
     decoder = Decoder(model, starts, negatives, _copies(config, hooks), gamma, budget)
-    pad = config.pad_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
-    ids, mask = left_padded(starts, pad or 0, model.device)
-    output = as_model(decoder, model, config).generate(
-        ids, attention_mask=mask, tokenizer=tokenizer, **hooks
-    )
-    return _collect(output, decoder, tokenizer, _end_tokens(config))
+    ids, mask = left_padded(starts, _padding(config, tokenizer), model.device)
+    guided = as_model(decoder, model, config)
+    try:
+        output = guided.generate(ids, attention_mask=mask, tokenizer=tokenizer, **hooks)
+    except (TypeError, ValueError) as error:
+        if decoder.written is not None:  # The model has begun, so this is no check of the options.
+            raise
+        raise InputError(str(error)) from error
+    return _collect(output, decoder, tokenizer, starts, _end_tokens(config))
 
 
-def _check_model(model: Any) -> None:
+def _check_model(model: Any, tokenizer: Any) -> None:
     require("transformers", "guidance")
+    if not hasattr(tokenizer, "decode"):
+        raise InputError(f"generate needs the model's tokenizer; got {type(tokenizer).__name__}.")
     if not hasattr(model, "generate") or model.config.is_encoder_decoder:
         raise InputError(
             "generate needs a causal language model, such as AutoModelForCausalLM loads; "
@@ -116,7 +122,8 @@ def _settings(model: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]
     config = copy.deepcopy(model.generation_config)
     config.update(**dict.fromkeys(name for name in _REFUSED if hasattr(config, name)))
     if (given := options.pop("generation_config", None)) is not None:
-        options = {k: v for k, v in given.to_diff_dict().items() if v is not None} | options
+        given = given if isinstance(given, dict) else given.to_diff_dict()
+        options = {k: v for k, v in given.items() if v is not None} | options
     options.pop("tokenizer", None)
     for name, value in options.items():
         if name in _REFUSED and value is not None and value is not False:
@@ -126,7 +133,7 @@ def _settings(model: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]
             raise InputError(f"{name!r} is not an option of generate.{hint}")
     try:
         config.update(**options | {"use_cache": False, "return_dict_in_generate": True})
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise InputError(str(error)) from error
     if (mode := config.get_generation_mode().value) not in _MODES:
         raise InputError(f"Guided generation does not do {mode}. Use sampling or plain beams.")
@@ -144,6 +151,14 @@ def _copies(config: Any, hooks: dict[str, Any]) -> int:
     if beams > 1 and hooks.get("streamer") is not None:
         raise InputError("A streamer cannot follow beams. Drop it, or set num_beams=1.")
     return max(beams, returned)
+
+
+def _padding(config: Any, tokenizer: Any) -> int | None:
+    """Penalties on the tokens seen so far ignore the mask, so then padding must add no new one."""
+    penalties = config.repetition_penalty, config.encoder_repetition_penalty
+    if set(penalties) - {None, 1} or config.no_repeat_ngram_size == 1:
+        return None
+    return (config.pad_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id) or 0
 
 
 def _end_tokens(config: Any) -> list[int]:
@@ -193,7 +208,9 @@ def _start_of_text(name: str, tokenizer: Any) -> Tokens:
     return [tokenizer.bos_token_id]
 
 
-def _collect(output: Any, decoder: Decoder, tokenizer: Any, ends: list[int]) -> Generation:
+def _collect(
+    output: Any, decoder: Decoder, tokenizer: Any, prompts: list[Tokens], ends: list[int]
+) -> Generation:
     """Cut each sequence at its end, and look up what was spent along its own line of beams."""
     written = output.sequences[:, decoder.width :].cpu().numpy()
     if "beam_indices" in output:
@@ -213,5 +230,13 @@ def _collect(output: Any, decoder: Decoder, tokenizer: Any, ends: list[int]) -> 
         return cut(table[sources, np.arange(written.shape[1])])
 
     tokens = cut(written)
-    texts = [tokenizer.decode(row.tolist(), skip_special_tokens=True) for row in tokens]
+    each = len(tokens) // len(prompts)
+    texts = [_text(tokenizer, prompts[i // each], row.tolist()) for i, row in enumerate(tokens)]
     return Generation(texts, tokens, traced(decoder.nats), traced(decoder.gammas))
+
+
+def _text(tokenizer: Any, prompt: Tokens, continuation: Tokens) -> str:
+    """Decode after the prompt: alone, Llama's and like tokenizers drop the first word's space."""
+    decode = partial(tokenizer.decode, skip_special_tokens=True)
+    start, whole = decode(list(prompt)), decode([*prompt, *continuation])
+    return str(whole[len(start) :] if whole.startswith(start) else decode(continuation))

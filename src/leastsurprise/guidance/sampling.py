@@ -103,6 +103,8 @@ def sample(
         )
     guide = partial(scores, gamma=gamma, interval=interval, budget=budget, rescale=rescale)
     functions = {"prior_score": prior_score, "conditional_score": conditional_score}
+    if not all(map(callable, functions.values())):
+        raise InputError("prior_score and conditional_score must be functions of (x, sigma).")
     rng = np.random.default_rng(seed)
     noise = rng.standard_normal(_sizes(shape))
     sigmas = _noise_levels(functions, noise, steps, sigma_max, sigma_min)

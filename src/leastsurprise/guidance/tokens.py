@@ -13,6 +13,7 @@ from leastsurprise.guidance import checks
 from leastsurprise.guidance.arrays import Array, branches, log_ratio, namespace, widened
 
 _MOST_ITERATIONS = 100
+_MASKING_GAP = 1e6  # so far below a row's top, a logit is a stand-in for -inf such as -1e9
 
 
 def logits(
@@ -29,8 +30,8 @@ def logits(
     ----------
     prior, conditional : array or tensor
         Logits without and with the condition, with tokens along the last axis. They need not be
-        normalised. A token that either one masks, by -inf or by the lowest number of its type,
-        stays masked.
+        normalised. A token that either one masks, by -inf, the lowest number of its type or a
+        stand-in such as -1e9, stays masked.
     gamma : float
         0 gives the prior, 1 the conditional, and more exaggerates the condition.
     budget : float, optional
@@ -81,7 +82,7 @@ class Path:
         """Check the logits of the branches, and join them."""
         given, weights = branches(prior, conditional, weights)
         xp = namespace(given[0])
-        masks = [branch <= xp.finfo(branch.dtype).min for branch in given]
+        masks = [_masks(branch) for branch in given]
         masked = sum(masks) > 0
         base, *conditions = (xp.where(m, 0, branch) for m, branch in zip(masks, widened(given)))
         if not all(xp.isfinite(branch).all() for branch in (base, *conditions)):
@@ -145,6 +146,12 @@ class Path:
             inside = (sign * (newton - within) > 0) & (sign * (beyond - newton) > 0)
             trial = xp.where(done, trial, xp.where(inside, newton, (within + beyond) / 2))
         return within
+
+
+def _masks(branch: Array) -> Array:
+    xp, (wide,) = namespace(branch), widened([branch])
+    far_below = wide < xp.amax(wide, axis=-1, keepdims=True) - _MASKING_GAP
+    return far_below | (branch <= xp.finfo(branch.dtype).min)
 
 
 def _total(values: Array) -> Array:
