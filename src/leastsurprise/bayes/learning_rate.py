@@ -11,7 +11,7 @@ from leastsurprise.bayes.coverage import calibrated
 from leastsurprise.bayes.matching import matching
 from leastsurprise.bayes.model import Model, as_rows
 from leastsurprise.bayes.safe_bayes import GRID, safe_bayes
-from leastsurprise.distributions.base import Distribution
+from leastsurprise.distributions.base import Distribution, generator
 from leastsurprise.distributions.particles import Particles
 from leastsurprise.errors import InputError, listing, suggestion
 from leastsurprise.information import as_numbers
@@ -83,7 +83,7 @@ def choose_gamma(
     model = Model(prior, loglik, as_rows(data))
     with progress.showing():
         if method == "coverage":
-            return calibrated(model, _checked_level(level), np.random.default_rng(seed))
+            return calibrated(model, _checked_level(level), generator(seed))
         return matching(model) if method == "matching" else safe_bayes(model, _checked_grid(grid))
 
 

@@ -8,6 +8,8 @@ from numbers import Integral
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from leastsurprise.distributions.fit import Fact, Fit
 from leastsurprise.errors import InputError
 from leastsurprise.report.summary import FactRecord, Summary
@@ -113,3 +115,13 @@ def draw_count(n: Any) -> int:
     if not isinstance(n, Integral) or int(n) < 0:
         raise InputError(f"n must be a whole number that is not negative, not {n!r}.")
     return int(n)
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """Check a `seed`."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"seed must be a whole number from 0 up, or a Generator, not {seed!r}."
+        ) from None

@@ -92,11 +92,11 @@ class Fit:
             source = copy(source)
             source.columns = tempering.with_columns(source.columns, self.evidence)  # type: ignore[misc]
         problem = kind(source, [*words, *hidden], options, prior)
-        if any(each.likelihood.budget is not None for each in self.evidence):
-            self.evidence = tempering.within_budgets(
-                self.evidence, lambda evidence: self._solve(problem, evidence, None)[2]
-            )
         try:
+            if any(each.likelihood.budget is not None for each in self.evidence):
+                self.evidence = tempering.within_budgets(
+                    self.evidence, lambda evidence: self._solve(problem, evidence, None)[2]
+                )
             self.solved, self.weights, self.kl = self._solve(problem, self.evidence, guess)
         except Infeasible as error:
             raise tempering.reworded(error, self.evidence) if hidden else error from None

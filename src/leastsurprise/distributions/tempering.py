@@ -85,7 +85,10 @@ def reworded(error: Infeasible, evidence: Sequence[Evidence]) -> Infeasible:
     """A conflict in the user's words, rather than those of the facts that `expected=` became."""
     message, texts = str(error), {each.fact: each.text for each in evidence}
     for each in evidence:
-        message = message.replace(f"mean(`{each.column}`)", f"the expected log of {each.text}")
+        if each.fact:
+            asked = f"{each.text}, with expected={each.likelihood.expected}"
+            message = message.replace(each.fact, asked)
+            message = message.replace(f"mean(`{each.column}`)", f"the expected log of {each.text}")
     return Infeasible(message, [texts.get(text, text) for text in error.conflict])
 
 

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
-from leastsurprise.distributions.base import Distribution, draw_count
+from leastsurprise.distributions.base import Distribution, draw_count, generator
 from leastsurprise.distributions.continuous import describe
 from leastsurprise.distributions.continuous.axis import HIGH, LOW
 from leastsurprise.distributions.continuous.density import Density
@@ -168,7 +168,7 @@ class Continuous(Distribution):
 
     def sample(self, n: int, seed: Any = None) -> Any:
         """An array of `n` independent draws."""
-        return self.ppf(np.maximum(np.random.default_rng(seed).random(draw_count(n)), 2.0**-54))
+        return self.ppf(np.maximum(generator(seed).random(draw_count(n)), 2.0**-54))
 
     def to_scipy(self) -> Any:
         """The same density as a frozen SciPy distribution."""

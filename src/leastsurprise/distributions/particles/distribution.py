@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from leastsurprise import progress
-from leastsurprise.distributions.base import Distribution, draw_count
+from leastsurprise.distributions.base import Distribution, draw_count, generator
 from leastsurprise.distributions.fit import Fact, flatten
 from leastsurprise.distributions.options import Options
 from leastsurprise.distributions.particles import views
@@ -149,7 +149,7 @@ class Particles(Distribution):
     def sample(self, n: int, seed: Any = None) -> dict[str, Any]:
         """Draw `n` particles with replacement, as arrays by name."""
         cloud = self._state.cloud
-        rows = np.random.default_rng(seed).choice(len(cloud), draw_count(n), p=cloud.weights)
+        rows = generator(seed).choice(len(cloud), draw_count(n), p=cloud.weights)
         return self._state.space.variables(cloud.values[rows])
 
     def to_arviz(self) -> Any:
@@ -226,10 +226,7 @@ def _prior(space: Space, size: int, seed: int) -> Outcome:
 
 
 def _entropy(seed: Any) -> int:
-    try:
-        return int(np.random.default_rng(seed).integers(2**63))
-    except (TypeError, ValueError):
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.") from None
+    return int(generator(seed).integers(2**63))
 
 
 def _checked_size(size: Any, dimensions: int) -> int:
