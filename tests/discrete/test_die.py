@@ -154,3 +154,31 @@ def test_an_outcome_that_the_prior_all_but_ruled_out(weight):
 def test_the_range_is_stated_however_far_the_target(target):
     with pytest.raises(ls.Infeasible, match=r"between 1 and 6\.\n"):
         DIE.update(f"mean(x) = {target}")
+
+
+def test_a_repeated_measurement_counts_twice():
+    twice = DIE.update(["mean(x) ~ normal(4, 0.5)"] * 2, prior_strength=1)
+    once = DIE.update("mean(x) ~ normal(4, 0.5 / sqrt(2))", prior_strength=1)
+    assert_allclose(twice.probabilities, once.probabilities, atol=1e-10)
+
+
+@pytest.mark.parametrize("rest", ["= 30", "<= 30", ">= 30", "~ normal(30, 2)"])
+def test_a_percentage_without_its_sign_is_refused(rest):
+    with pytest.raises(ls.InputError, match="Did you mean 30%"):
+        DIE.update(f"P(x <= 2) {rest}", prior_strength=1)
+
+
+def test_a_computed_ceiling_above_one_is_no_mistake():
+    assert DIE.update("P(x <= 5) <= 3 * prior(P(x <= 5))").kl == approx(0)
+
+
+def test_a_ratio_of_nothing_to_nothing_is_a_conflict():
+    with pytest.raises(ls.Infeasible) as caught:
+        DIE.update("P(x = 1) / P(x = 2) = 2", "mean(x) = 4", "P(x = 2) = 0")
+    assert set(caught.value.conflict) == {"P(x = 1) / P(x = 2) = 2", "P(x = 2) = 0"}
+
+
+@pytest.mark.parametrize("share", [1e-5, 1e-7, 1e-9])
+def test_a_mean_within_a_condition_that_is_made_rare(share):
+    fit = DIE.update(f"P(x <= 2) = {share}", "mean(x | x <= 2) = 1.9")
+    assert_allclose(fit.probabilities[:2], [0.1 * share, 0.9 * share], rtol=1e-5)

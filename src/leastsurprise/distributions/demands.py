@@ -140,13 +140,19 @@ class Demands:
         return float(found.log_partition + moved - sum(centres))
 
     def emptied(self, after: Floats) -> bool:
-        """Whether some fact holds only because its condition has lost all weight."""
+        """Whether some fact holds only because its condition or denominator has no weight left."""
         for quota, start in zip(self.quotas, self.features.starts):
             if not after[start : start + quota.coder.levels].any():
                 return True
         means = self.features.by_term(after)
-        limits = (limit for claim in self.claims for limit in claim.limits)
-        return any(means[t] == 0 for k in limits for t in k.statistic.terms if not t.powers)
+        for statistic in (limit.statistic for claim in self.claims for limit in claim.limits):
+            if any(means[term] == 0 for term in statistic.terms if not term.powers):
+                return True
+            fraction = statistic.fraction
+            shares = fraction.bottom if fraction and fraction.positive else None
+            if shares and not any(means.get(term, 1.0) for term in shares):
+                return True
+        return False
 
     def unmet(self, after: Floats, spreads: Floats) -> str | None:
         """The text of a fact whose own statistic misses, if any, given the constraints' spreads.

@@ -1,7 +1,8 @@
 """Facts in words and margins, compiled against a source and solved."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from math import inf
 from typing import NamedTuple
@@ -79,7 +80,7 @@ class Problem:
         options: Options,
         prior: Callable[[Node], float] | None = None,
     ) -> None:
-        texts = list(dict.fromkeys(fact for fact in facts if isinstance(fact, str)))
+        texts = Counter(fact for fact in facts if isinstance(fact, str))
         if len(texts) > MOST_FACTS:
             raise InputError(
                 f"An update takes at most {MOST_FACTS:,} facts in words, and this has "
@@ -91,11 +92,15 @@ class Problem:
         shares, counted, self.notes = read_targets(margins)
         self.source, self.options = source, options
         self._prepared: tuple[Features, Rows] | None = None
-        self.population = options.population or counted or self._default_population(texts)
+        self.population = options.population or counted or self._default_population([*texts])
         self.compiler = Compiler(source, options.missing, constant(self.population), prior)
         self.quotas = compile_margins(margins, shares, self.compiler)
         strength = options.prior_strength
-        self.claims = [c for text in texts for c in compile_fact(text, self.compiler, strength)]
+        self.claims = [
+            claim
+            for text, times in texts.items()  # a measurement made n times has 1/n of the variance
+            for claim in compile_fact(text, self.compiler, strength and strength / times)
+        ]
         self.named_bounds = options.bounds(source, self.population)
         self.bounds = (
             reduce(Bounds.__and__, self.named_bounds.values()) if self.named_bounds else None
@@ -152,6 +157,10 @@ class Problem:
         try:
             found = self.project(rows, demands.constraints, guess)
             if not demands.emptied(found.means):
+                if demands.unmet(found.means, found.spreads):
+                    # A condition that has shrunk carries less rounding than it did in the prior.
+                    finer = self.project(rows, replace(demands.constraints, noise=0), found.finite)
+                    found = replace(finer, spreads=found.spreads)
                 if text := demands.unmet(found.means, found.spreads):
                     raise NotConverged(
                         f"This could not be met to full precision, since its condition or "

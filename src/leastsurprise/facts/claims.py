@@ -111,10 +111,16 @@ def _link(link: Op, compiler: Compiler) -> tuple[Limit, ...]:
     value = _number(target, compiler)
     if isinstance(subject, Op) and subject.op in ("median", "quantile"):
         return _quantile(subject, op, value, compiler)
-    if isinstance(subject, Op) and subject.op == "P" and op == "=" and 1 < value <= 100:
-        raise InputError(f"A probability is at most 1. Did you mean {value:g}%?")
+    _check_percentage(subject, target, 1 if op == "=" else 2)
     lower, upper = value if op != "<=" else -inf, value if op != ">=" else inf
     return (Limit(subject, _subject(subject, compiler), lower, upper),)
+
+
+def _check_percentage(subject: Node, target: Node, most: float) -> None:
+    """A number above `most` can only be a percentage without its sign."""
+    match subject, target:
+        case Op("P"), Number(value, False) if most < value <= 100:
+            raise InputError(f"A probability is at most 1. Did you mean {value:g}%?")
 
 
 def _quantile(subject: Op, op: str, value: float, compiler: Compiler) -> tuple[Limit, ...]:
@@ -136,6 +142,7 @@ def _measurement(subject: Node, model: Node, compiler: Compiler, strength: float
     if not (isinstance(model, Op) and model.op == "normal" and len(model.args) == 2):
         raise InputError("Write a measurement as mean(x) ~ normal(value, standard error).")
     value, error = (_number(arg, compiler) for arg in model.args)
+    _check_percentage(subject, model.args[0], 2)
     if strength is None:
         raise InputError(
             "A measurement needs prior_strength (--prior-strength): how many observations the "
