@@ -77,13 +77,14 @@ def minimise(
             limits.refute(dual, np.sign(aim - point.values) * (residual / scale == miss))
         elif refute and step is not None and slow and (steps > 6 or point.objective < -2):
             limits.refute(dual, step, point.multipliers)
-        exact = exact or (slow and steps > 2) or steps > 12
+        exact = exact or steps > 12
         ridge = damping * miss * scale * scale + 100 * EPSILON * curvature.magnitude
         if limits.constant is not None:
             ridge += 1e12 * limits.constant**2  # holding a constant still must not tie the others
         step = newton_step(curvature, ridge, constraints, point.multipliers, point.values)
         last = miss <= 1e-5 and not slow and finer is None and dual.dense  # needs no new Hessian
-        reached, share = _search(dual, point, step, curved=exact and not last)
+        stale = slow and steps > 2
+        reached, share = _search(dual, point, step, curved=(exact and not last) or stale)
         damping = max(damping / 10, 1e-14) if share == 1 else max(damping, 1e-4) * 2 / share
         if reached is None:
             if idle > _PATIENCE:

@@ -12,14 +12,17 @@ from leastsurprise.solver.newton import EPSILON, Start, Unreachable, minimise
 from leastsurprise.solver.rows import ArrayRows
 
 _SAMPLE_ROWS_EACH = 200
-_LEAST_SAMPLE = 4000
+_LEAST_SAMPLE, _AMPLE_SAMPLE = 4000, 100_000
 
 
 def begin(dual: Dual, guess: Floats | None = None) -> Start:
     """Choose a start. A sample can mislead, so it only ever supplies a point and a curvature."""
     size = max(_SAMPLE_ROWS_EACH * len(dual.given), _LEAST_SAMPLE)
-    if dual.dense and dual.rows.height >= 4 * size and (start := _from_sample(dual, guess, size)):
-        return start
+    if dual.dense and dual.rows.height >= 4 * size:
+        # Where passes are long, a better curvature saves more of them than its sample costs.
+        size = max(size, min(dual.rows.height // 50, _AMPLE_SAMPLE))
+        if start := _from_sample(dual, guess, size):
+            return start
     return plain_start(dual, guess)
 
 
