@@ -27,9 +27,9 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.2, 4.0
 
 @dataclass(frozen=True)
 class Run:
-    """A tool's trials in order of seed, and what stopped it if it did not finish them all."""
+    """A tool's trials by seed, and its first failure if it did not solve them all."""
 
-    trials: list[Trial]
+    trials: dict[int, Trial]
     failure: str = ""
 
 
@@ -39,41 +39,38 @@ def measure(case: str, tool: str, seeds: int, small: bool, timeout: float) -> Ru
     worker = context.Process(target=_work, args=(sender, case, tool, seeds, small))
     worker.start()
     sender.close()
-    trials: list[Trial] = []
+    trials, failure = {}, ""
     try:
-        for _ in range(seeds):
-            message = _receive(receiver, timeout)
-            if isinstance(message, str):
-                return Run(trials, message)
-            trials.append(message)
-        return Run(trials)
+        for seed in range(seeds):
+            if not receiver.poll(timeout):
+                return Run(trials, failure or f"no answer in {timeout:g} s")
+            if isinstance(message := receiver.recv(), Trial):
+                trials[seed] = message
+            else:
+                failure = failure or message
+        return Run(trials, failure)
+    except EOFError:
+        return Run(trials, failure or "crashed")
     finally:
         worker.kill()
         worker.join()
 
 
-def _receive(receiver: Connection, timeout: float) -> Trial | str:
-    try:
-        return receiver.recv() if receiver.poll(timeout) else f"no answer in {timeout:g} s"
-    except EOFError:
-        return "crashed"
-
-
 def _work(sender: Connection, name: str, tool: str, seeds: int, small: bool) -> None:
-    """Send a trial for each seed, or else the reason for stopping."""
+    """Send a trial for each seed, or else the reason that there is none."""
     case = all_cases()[name]
     adapter, generate = case.tools[tool], case.small if small else case.problem
-    stage = "the warm-up"
-    try:
-        with redirect_stdout(sys.stderr):
-            adapter(case.small(0))()
-            for seed in range(seeds):
-                stage = f"seed {seed}"
+    for seed in range(seeds):
+        try:
+            with redirect_stdout(sys.stderr):
+                if seed == 0:
+                    adapter(case.small(0))()
                 sender.send(_trial(adapter, generate(seed)))
-    except ModuleNotFoundError as error:
-        sender.send(f"not installed: {error.name}")
-    except Exception as error:
-        sender.send(f"failed on {stage}: {type(error).__name__}: {error}")
+        except ModuleNotFoundError as error:
+            sender.send(f"not installed: {error.name}")
+            return
+        except Exception as error:
+            sender.send(f"failed on seed {seed}: {type(error).__name__}: {error}")
 
 
 def _trial(adapter: Adapter, problem: Problem) -> Trial:

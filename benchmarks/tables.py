@@ -28,26 +28,26 @@ def targets(cases: Iterable[Case], runs: Runs) -> str:
 
 
 def _cells(run: Run) -> list[str]:
-    if run.failure:
-        return [*[_NONE] * 5, " ".join(run.failure.split())[:200]]
-    seconds = [trial.seconds for trial in run.trials]
-    first = run.trials[0].grade
+    trials, failure = list(run.trials.values()), " ".join(run.failure.split())[:200]
+    if not trials:
+        return [*[_NONE] * 5, failure]
+    seconds, first = [trial.seconds for trial in trials], trials[0].grade
     return [
         _duration(median(seconds)),
         _duration(max(seconds)),
-        _largest((trial.megabytes for trial in run.trials), "{:,.0f} MB"),
-        _largest((trial.grade.error for trial in run.trials), "{:.0e}"),
-        _NONE if first.kl is None else f"{first.kl:.9f}",
-        first.note,
+        _largest((trial.megabytes for trial in trials), "{:,.0f} MB"),
+        _largest((trial.grade.error for trial in trials), "{:.0e}"),
+        _NONE if first.kl is None or 0 not in run.trials else f"{first.kl:.9f}",
+        failure or first.note,
     ]
 
 
 def _figures(case: Case, target: Target, runs: Runs) -> list[float]:
-    """The target's figure on every seed, or nothing if one of them could not be measured."""
-    pair = runs.get((case.name, OURS)), runs.get((target.case or case.name, target.tool))
-    if any(run is None or run.failure for run in pair):
+    """The target's figure on each seed that the baseline solved; nothing if we failed on any."""
+    ours, base = runs.get((case.name, OURS)), runs.get((target.case or case.name, target.tool))
+    if ours is None or base is None or ours.failure:
         return []
-    figures = list(map(target.figure, *(run.trials for run in pair)))
+    figures = [target.figure(ours.trials[seed], trial) for seed, trial in base.trials.items()]
     return [] if None in figures else figures
 
 
