@@ -254,3 +254,18 @@ def test_pandas_own_types_are_labels():
     people = ls.Discrete(frame)
     assert people.stat("P(band = '(0, 5]')", missing="ignore") == approx(2 / 3)
     assert people.stat("mean(n)", missing="ignore") == approx(8 / 3)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_mean_in_each_of_many_regions(lazy):
+    rng = np.random.default_rng(5)
+    region, income = rng.integers(20, size=30_000), rng.normal(size=30_000)
+    planted = np.exp(rng.normal(0, 0.3, 20)[region] * income + rng.normal(0, 0.3, 20)[region])
+    shares, sums = np.bincount(region, planted), np.bincount(region, planted * income)
+    frame = pl.DataFrame({"region": region, "income": income + 1e4})
+    fit = ls.Discrete(frame.lazy() if lazy else frame).update(
+        [f"mean(income | region = {i}) = {1e4 + mean}" for i, mean in enumerate(sums / shares)],
+        ls.Margins({"region": dict(enumerate(shares / shares.sum()))}),
+    )
+    weights = fit.to_frame().lazy().collect()["weight"].to_numpy()
+    assert_allclose(weights / weights.sum(), planted / planted.sum(), rtol=1e-7)

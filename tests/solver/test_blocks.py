@@ -5,19 +5,21 @@ import pytest
 from numpy.testing import assert_allclose
 from planting import KINDS, random_blocks
 
+from leastsurprise.solver.blocks import Dense
 from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.rows import ArrayRows
 from leastsurprise.solver.tilt import Bounds, Tilt
 
 
 @pytest.mark.parametrize("kinds", KINDS, ids="+".join)
-@pytest.mark.parametrize("rows", [7, 3000])
+@pytest.mark.parametrize("rows", [7, 3000, 21_000])
 def test_products(kinds, rows):
     rng = np.random.default_rng(rows)
     blocks, matrix = random_blocks(kinds, rows, rng)
     chunk, weights = Chunk(blocks).loaded(), rng.random(rows)
     multipliers = rng.normal(size=chunk.width)
     assert_allclose(chunk.dense(), matrix)
+    assert_allclose(np.hstack([block.sparse().toarray() for block in blocks]), matrix)
     assert_allclose(chunk.dot(multipliers), matrix @ multipliers, atol=1e-12)
     assert_allclose(chunk.sums(weights), weights @ matrix, atol=1e-10)
     assert_allclose(chunk.squares(weights), weights @ matrix**2, atol=1e-10)
@@ -49,6 +51,16 @@ def test_derivatives_match_differences(kinds, bounds):
     assert_allclose((ahead.means - behind.means) / 2e-7, here.second @ direction, atol=1e-6)
     assert_allclose(at(point, direction).second, here.second @ direction, atol=1e-12)
     assert_allclose(at(point, "diagonal").second, here.second.diagonal(), atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [6, 40])
+def test_many_dense_features_beside_codes(width):
+    rng = np.random.default_rng(width)
+    blocks, matrix = random_blocks(["codes"], 20_000, rng)
+    values, weights = rng.normal(size=(20_000, width)), rng.random(20_000)
+    matrix = np.hstack([matrix, values])
+    gram = Chunk([*blocks, Dense(values)]).gram(weights)
+    assert_allclose(gram, matrix.T @ (matrix * weights[:, None]), atol=1e-9)
 
 
 def test_extreme_rows_skip_rows_without_weight():

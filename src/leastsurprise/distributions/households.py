@@ -22,7 +22,7 @@ from leastsurprise.facts.margins import Margins
 from leastsurprise.facts.parser import parse
 from leastsurprise.facts.source import Table
 from leastsurprise.facts.tree import Op, walk
-from leastsurprise.solver.blocks import Block, Codes, Dense, Floats, Index, Ints, Sparse, tally
+from leastsurprise.solver.blocks import Block, Dense, Floats, Index, Ints, Sparse, tally
 from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.rows import ArrayRows
 
@@ -61,13 +61,9 @@ class Households(Table):
         averaging = sparse.csr_array((shares, (codes, np.arange(self.height))))
 
         def averaged(block: Block) -> Block:
-            if not isinstance(block, Codes):
+            if isinstance(block, Dense):
                 return Dense(averaging @ block.loaded().dense())
-            parts = [
-                sparse.csr_array((shares, (codes, levels)), shape=(len(self.homes), size))
-                for levels, size in zip(block.columns, block.sizes)
-            ]
-            return Sparse(sparse.hstack(parts, format="csr"))
+            return Sparse(averaging @ block.sparse())
 
         blocks = [Repeated(averaged(block), codes) for block in whole.blocks]
         return ArrayRows(Chunk(blocks, whole.prior, whole.offset), self.total)
@@ -165,6 +161,9 @@ class Repeated:
 
     def dense(self) -> Floats:
         return self.distinct.dense()[self.index]
+
+    def sparse(self) -> Any:
+        return self.distinct.sparse()[self.index]
 
     def stacked(self, others: Sequence["Repeated"]) -> "Repeated":
         blocks = (self, *others)

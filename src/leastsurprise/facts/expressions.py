@@ -53,7 +53,8 @@ def _evaluate(node: Node, columns: Columns) -> Any:
         case Member(name, wanted):
             codes, values = columns.factor(name)
             chosen = set(wanted)
-            found = np.array([value in chosen for value in values] + [False]).take(codes)
+            flags = np.array([value in chosen for value in values] + [False])
+            found = codes == int(flags.argmax()) if flags.sum() == 1 else flags.take(codes)
             return _unless(found, codes == len(values))
         case Op("same", (Name(left), Name(right))):
             (a, a_values), (b, b_values) = columns.factor(left), columns.factor(right)

@@ -8,10 +8,10 @@ from leastsurprise.facts.coder import Coder
 from leastsurprise.facts.columns import Columns, Factor
 from leastsurprise.facts.levels import TextLevels
 from leastsurprise.facts.terms import Reading, Term, refuse
-from leastsurprise.facts.tree import Member, Op
-from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats, Ints, Sparse
+from leastsurprise.facts.tree import Member, Node, Op
+from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats, Sparse
 
-_MANY_LEVELS = 32
+_MANY_EVENTS, _MANY_SCOPES = 32, 12  # from which facts about single levels are stored sparsely
 
 
 class Features:
@@ -33,10 +33,13 @@ class Features:
         for coder in coders:
             self.starts.append(self.starts[-1] + coder.size)
         distinct = list(dict.fromkeys(terms))
-        rare = dict.fromkeys(term for term in distinct if _picks_levels(term))
-        self._rare = list(rare) if len(rare) >= _MANY_LEVELS else []
-        rest = [term for term in distinct if not (self._rare and term in rare)]
-        self._dense = sorted(rest, key=lambda term: term.binary)
+        events = [term for term in distinct if term.binary and _picks_levels(term)]
+        amounts = [term for term in distinct if not term.binary and _picks(term.scope.condition)]
+        self._rare = amounts if len({term.scope for term in amounts}) >= _MANY_SCOPES else []
+        if self._rare or len(events) >= _MANY_EVENTS:
+            self._rare += events
+        rare = set(self._rare)
+        self._dense = sorted((t for t in distinct if t not in rare), key=lambda term: term.binary)
         self.terms = self._dense + self._rare
         self.index = {term: place for place, term in enumerate(self.terms, self.starts[-1])}
         self.width = self.starts[-1] + len(self.terms)
@@ -55,6 +58,7 @@ class Features:
     def read(self, reading: Reading) -> list[Block]:
         """Evaluate, and leave any faults in the reading's tally."""
         blocks: list[Block] = []
+        last: list[Block] = []
         if self.coders:
             factors = self._factors(reading.columns)
             codes = [coder.codes(reading, factors) for coder in self.coders]
@@ -66,9 +70,9 @@ class Features:
                 for row, term in zip(values, terms):
                     row[:] = reading.term(term)
                 blocks.append(Dense(values.T))
-        if self._rare:
-            blocks.append(_sparse([np.flatnonzero(reading.term(t)) for t in self._rare], reading))
-        return blocks
+            if terms := [term for term in self._rare if term.binary == binary]:
+                last.append(_sparse(terms, reading))
+        return blocks + last
 
     def _factors(self, columns: Columns) -> Mapping[str, Factor]:
         expected = {
@@ -81,16 +85,25 @@ class Features:
 
 
 def _picks_levels(term: Term) -> bool:
-    """Whether the term is 1 only where a column has given values, and so is mostly 0."""
-    tests = [term.scope.condition, *(power.expression for power in term.powers)]
-    tests += [arg for t in tests if isinstance(t, Op) and t.op == "and" for arg in t.args]
-    picks = (isinstance(t, Member) or (isinstance(t, Op) and t.op == "=") for t in tests)
-    return term.binary and any(picks)
+    return any(map(_picks, [term.scope.condition, *(power.expression for power in term.powers)]))
 
 
-def _sparse(ones: list[Ints], reading: Reading) -> Sparse:
+def _picks(test: Node | None) -> bool:
+    """Whether a test holds only where a column has given values, and so mostly fails."""
+    if isinstance(test, Op):
+        return test.op == "=" or (test.op == "and" and any(map(_picks, test.args)))
+    return isinstance(test, Member)
+
+
+def _sparse(terms: list[Term], reading: Reading) -> Sparse:
     from scipy import sparse
 
-    starts = np.cumsum([0, *map(len, ones)])
-    parts = np.ones(starts[-1]), np.concatenate(ones), starts
-    return Sparse(sparse.csc_array(parts, (reading.columns.height, len(ones))).tocsr(), True)
+    places, values = [], []
+    for term in terms:
+        column = reading.term(term)
+        places.append(np.flatnonzero(column if term.binary else reading.inside(term.scope)))
+        values.append(column[places[-1]])
+    starts = np.cumsum([0, *map(len, places)])
+    parts = np.concatenate(values, dtype=float), np.concatenate(places), starts
+    matrix = sparse.csc_array(parts, (reading.columns.height, len(terms)))
+    return Sparse(matrix.tocsr(), terms[0].binary)

@@ -51,6 +51,9 @@ class Block(Protocol):
     def dense(self) -> Floats:
         """F itself."""
 
+    def sparse(self) -> Any:
+        """F as a SciPy CSR array."""
+
     def stacked(self, others: Sequence[Self]) -> Self:
         """This block's rows followed by those of the others."""
 
@@ -101,6 +104,11 @@ class Dense:
     def dense(self) -> Floats:
         return self.values
 
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        return sparse.csr_array(self.loaded().values)
+
     def stacked(self, others: Sequence["Dense"]) -> "Dense":
         return Dense(np.concatenate([block.values for block in (self, *others)]), self.centre)
 
@@ -129,15 +137,16 @@ class Sparse:
         return np.asarray(self.transposed.power(2) @ weights)
 
     def gram(self, weights: Floats) -> Floats:
-        weighted = self.values.copy()
-        weighted.data *= np.repeat(weights, np.diff(weighted.indptr))
-        return np.asarray((self.transposed @ weighted).toarray())
+        return np.asarray((self.transposed @ scaled(weights, self.values)).toarray())
 
     def cross(self, others: Floats) -> Floats:
         return np.asarray(self.transposed @ others)
 
     def dense(self) -> Floats:
         return np.asarray(self.values.toarray())
+
+    def sparse(self) -> Any:
+        return self.values
 
     def stacked(self, others: Sequence["Sparse"]) -> "Sparse":
         from scipy import sparse
@@ -263,9 +272,26 @@ class Codes:
             dtype=np.float64,
         )
 
+    def sparse(self) -> Any:
+        from scipy import sparse
+
+        places = np.stack(self.columns, axis=1, dtype=np.intp, casting="unsafe")
+        places += np.cumsum([0, *self.sizes[:-1]])
+        parts = np.ones(places.size), places.ravel(), np.arange(self.height + 1) * len(self.sizes)
+        return sparse.csr_array(parts, (self.height, self.width))
+
     def stacked(self, others: Sequence["Codes"]) -> "Codes":
         parts = zip(*(block.columns for block in (self, *others)))
         return Codes([np.concatenate(part) for part in parts], self.sizes)
+
+
+def scaled(factors: Floats, array: Any) -> Any:
+    """Each row of a sparse array times its factor."""
+    from scipy import sparse
+
+    array = sparse.csr_array(array, copy=True)
+    array.data = array.data * np.repeat(factors, np.diff(array.indptr))
+    return array
 
 
 def tally(codes: Ints, weights: Floats, size: int) -> Floats:

@@ -5,7 +5,9 @@ from itertools import accumulate, combinations
 
 import numpy as np
 
-from leastsurprise.solver.blocks import Block, Floats, Index
+from leastsurprise.solver.blocks import Block, Dense, Floats, Index, scaled
+
+_FEW_FEATURES, _FEW_CELLS = 4, 100_000  # below either, sparse products do not repay their set-up
 
 
 class Chunk:
@@ -87,9 +89,22 @@ class Chunk:
         for block, span in placed:
             gram[span, span] = block.gram(weights)
         for (narrow, cols), (wide, rows) in combinations(placed, 2):
-            gram[rows, cols] = part = wide.cross((narrow.dense().T * weights).T)
+            gram[rows, cols] = part = _cross(wide, narrow, weights)
             gram[cols, rows] = part.T
         return gram
 
     def dense(self) -> Floats:
         return np.hstack([block.loaded().dense() for block in self.blocks])
+
+
+def _cross(wide: Block, narrow: Block, weights: Floats) -> Floats:
+    """Wᵀ diag(w) N, without spelling out a large block that is mostly zeros."""
+    few = narrow.width <= _FEW_FEATURES or narrow.width * narrow.height < _FEW_CELLS
+    if few or (isinstance(wide, Dense) and isinstance(narrow, Dense)):
+        return wide.cross((narrow.dense().T * weights).T)
+    if isinstance(wide, Dense):
+        return _cross(narrow, wide, weights).T
+    weighted = scaled(weights, wide.sparse()).T
+    if isinstance(narrow, Dense):
+        return np.asarray(weighted @ narrow.dense())
+    return np.asarray((weighted @ narrow.sparse()).toarray())

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from leastsurprise.distributions.households import Households, Repeated
+from leastsurprise.distributions.households import Households
 from leastsurprise.errors import InputError
 from leastsurprise.resampling import normalise
-from leastsurprise.solver.blocks import Block, Codes, Flags, Floats, Sparse
+from leastsurprise.solver.blocks import Flags, Floats, scaled
 from leastsurprise.weighting.variance import drift
 from leastsurprise.weighting.variance.cells import Cells
 from leastsurprise.weighting.variance.estimand import Estimand
@@ -43,7 +43,7 @@ class Regression:
         after = fit.weights / fit.population
         fitted = _regression_weights(step, after > 0)
         ones = sparse.csr_array(np.ones((len(after), 1)))
-        features = _side_by_side(*map(_as_sparse, step.chunk.blocks), ones)
+        features = _side_by_side(*(block.sparse() for block in step.chunk.blocks), ones)
         active = np.flatnonzero(
             (constraints.lower == constraints.upper) | (fit.projection.multipliers != 0)
         )
@@ -52,7 +52,7 @@ class Regression:
         self._matrix = sparse.block_diag([sparse.csr_array(matrix)[active], [[1.0]]], "csr")
         slack = np.zeros(len(active)) if constraints.slack is None else constraints.slack[active]
         precise = features.astype(np.longdouble)
-        gram = (precise.T @ _scaled(fitted, precise)).astype(np.float64)
+        gram = (precise.T @ scaled(fitted, precise)).astype(np.float64)
         ridge = max(_LEAST_RIDGE, len(after) * float(np.finfo(np.longdouble).eps))
         self._factorise(gram, np.append(slack, 0.0), ridge)
         self._errors = np.sqrt(slack / (fit.options.prior_strength or 1.0))[:, None]
@@ -61,18 +61,18 @@ class Regression:
         growth = drift.population_slopes(step) if estimated else np.zeros(len(constraints))
         self._slopes = np.column_stack([*(each.slopes for each in drifts), growth])[active]
         # The last columns gather how the population moves the statistic, and spread it back.
-        self.right = _side_by_side(_scaled(fitted / np.maximum(after, 1e-300), features), ones)
+        self.right = _side_by_side(scaled(fitted / np.maximum(after, 1e-300), features), ones)
         self.left = _side_by_side(
-            _scaled(-after, features),
+            scaled(-after, features),
             *(each.influences for each in drifts),
-            _scaled(step.given.shares, ones),
+            scaled(step.given.shares, ones),
         )
 
     def _factorise(self, gram: Any, slack: Floats, ridge: float) -> None:
         normal = self._matrix @ gram @ self._matrix.T + sparse.diags_array(slack)
         magnitude = self._matrix.power(2) @ gram.diagonal() + slack
         self._unit = np.where(magnitude > 0, magnitude, np.inf) ** -0.5
-        self._normal = _scaled(self._unit, normal) @ sparse.diags_array(self._unit)
+        self._normal = scaled(self._unit, normal) @ sparse.diags_array(self._unit)
         damped = (self._normal + ridge * sparse.eye_array(len(slack))).tocsc()
         self._factors = splu(damped, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
 
@@ -235,21 +235,5 @@ def _packed(array: Any) -> Any:
     return array.toarray(order="C") if full else array.tocsc()
 
 
-def _as_sparse(block: Block) -> Any:
-    if isinstance(block, Repeated):
-        return _as_sparse(block.distinct)[block.index]
-    if isinstance(block, Codes):
-        ones = np.ones(block.height)
-        return _side_by_side(*map(one_hot, block.columns, [ones] * len(block.sizes), block.sizes))
-    return sparse.csr_array(block.values if isinstance(block, Sparse) else block.loaded().dense())
-
-
 def _side_by_side(*arrays: Any) -> Any:
     return sparse.hstack([sparse.csr_array(array) for array in arrays], format="csr")
-
-
-def _scaled(factors: Floats, array: Any) -> Any:
-    """Each row of a sparse array times its factor."""
-    array = sparse.csr_array(array)
-    data = array.data * np.repeat(factors, np.diff(array.indptr))
-    return sparse.csr_array((data, array.indices.copy(), array.indptr), shape=array.shape)
