@@ -88,15 +88,56 @@ def test_both_of_two_sharp_peaks_are_found():
     assert NORMAL.update(ls.Likelihood(loglik)).cdf(0) == approx(left / (left + right), abs=1e-7)
 
 
+@pytest.mark.parametrize("trust", [{}, {"budget": 50}])
+@pytest.mark.parametrize(("spread", "value", "error"), [(100, 37, 0.03), (2, 5, 1e-3)])
+def test_a_precise_reading_that_may_be_an_outlier_is_not_missed(spread, value, error, trust):
+    floor = stats.norm.logpdf(value, 0, 5 * spread)
+    loglik = ls.Likelihood(
+        lambda x: np.logaddexp(stats.norm.logpdf(value, x, error), floor), **trust
+    )
+    found = ls.Continuous(stats.norm(0, spread)).update(loglik)
+    peak = stats.norm.logpdf(value, 0, np.hypot(spread, error))
+    assert found.log_evidence == approx(np.logaddexp(peak, floor), abs=1e-8)
+
+
+@pytest.mark.parametrize("windows", [[(17.295, 17.305)], [(5, 15), (72.8, 73.2)]])
+def test_narrow_windows_are_found(windows):
+    def loglik(x):
+        return np.log(sum((low < x) & (x < high) for low, high in windows))
+
+    found = ls.Continuous(stats.norm(0, 100)).update(ls.Likelihood(loglik))
+    assert found.log_evidence == approx(log(np.diff(stats.norm.cdf(windows, 0, 100)).sum()))
+
+
+def test_a_second_peak_far_beyond_the_first_is_found():
+    loglik = ls.Likelihood(lambda x: np.logaddexp(-(x**2), -((x - 100) ** 2)))
+    assert ls.Continuous(support=(-inf, inf)).update(loglik).cdf(50) == approx(0.5)
+
+
+def test_a_formula_may_overflow_inside_a_vague_prior():
+    loglik = ls.Likelihood(lambda x: stats.poisson.logpmf(7, np.exp(x)))  # NaN beyond x = 710
+    found = ls.Continuous(stats.norm(0, 1e5)).update(loglik)
+    assert found.stat("mean(x)") == approx(special.digamma(7))
+
+
+def test_a_function_of_one_point_may_leave_its_domain_in_a_far_tail():
+    loglik = ls.Likelihood(lambda x: log(1 - special.expit(x)), vectorized=False)
+    assert ls.Continuous(stats.norm(0, 4.5)).update(loglik).log_evidence == approx(log(0.5))
+
+
 def test_two_hundred_batches_equal_one_update_and_few_are_evaluated_again():
     data, calls, belief = np.random.default_rng(0).normal(3, 1, 200), [], NORMAL
 
-    def batch(value):
-        return ls.Likelihood(lambda x: calls.append(value) or -0.5 * (value - x) ** 2, gamma=0.7)
+    def batch(own):
+        def loglik(x):
+            calls.append(own != value)
+            return -0.5 * (own - x) ** 2
+
+        return ls.Likelihood(loglik, gamma=0.7)
 
     for value in data:
         belief = belief.update(batch(value))
-    assert len(calls) < 10 * len(data)
+    assert sum(calls) < 6 * len(data)
     at_once = NORMAL.update(ls.Likelihood(lambda x: -0.5 * ((data - x[:, None]) ** 2).sum(1), 0.7))
     same(belief, stats.norm(0.7 * data.sum() / 141, 141**-0.5))
     assert belief.log_evidence == approx(at_once.log_evidence, abs=1e-9)
@@ -190,6 +231,8 @@ def test_kinks_are_integrated():
     [
         (np.log, ls.InputError, "NaN"),
         (lambda x: np.where(x > 1, inf, 0), ls.InputError, r"\+inf"),
+        (lambda x: stats.norm.logpdf([1, 2, 3], x).sum(), ls.InputError, "axis of their own"),
+        (lambda x: log(x), ls.InputError, "vectorized=False"),
         (lambda x: x.sum(), ls.InputError, "shape"),
         (lambda x: x * 0 - inf, ls.InputError, "impossible under the whole prior"),
         (np.zeros(3), ls.InputError, "function of x"),

@@ -13,6 +13,10 @@ from leastsurprise.errors import InputError, listing, suggestion
 from leastsurprise.information import as_numbers
 from leastsurprise.solver.blocks import Flags, Floats
 
+# How NumPy words an array where one number was expected, and how `math` words a bad argument.
+_NOT_VECTORISED = ("broadcast", "Python scalars", "truth value of an array")
+_OUTSIDE_DOMAIN = ("math domain error", "expected a ")
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
@@ -102,16 +106,31 @@ class Likelihood:
         positional, named = self._arguments(variables)
         with np.errstate(all="ignore"):
             if self.vectorized:
-                return self.loglik(*positional, **named)
+                return self._all(positional, named, rows)
             return [
                 self._one([v[i] for v in positional], {k: v[i] for k, v in named.items()})
                 for i in range(rows)
             ]
 
+    def _all(self, positional: list[Any], named: dict[str, Any], rows: int) -> Any:
+        try:
+            return self.loglik(*positional, **named)
+        except (TypeError, ValueError) as error:
+            if not any(word in str(error) for word in _NOT_VECTORISED):
+                raise
+            raise InputError(
+                f"The log-likelihood failed on {rows:,} points at once: {error}\nGive the data an "
+                "axis of their own, as in logpdf(data, x[:, None]).sum(axis=1), or pass "
+                "vectorized=False."
+            ) from error
+
     def _one(self, positional: list[Any], named: dict[str, Any]) -> Any:
         try:
             return self.loglik(*positional, **named)
-        except OverflowError:  # where NumPy would give NaN or an infinity, `math` raises
+        except (OverflowError, ZeroDivisionError, ValueError) as error:
+            # Where NumPy would give NaN or an infinity, `math` raises.
+            if isinstance(error, ValueError) and not str(error).startswith(_OUTSIDE_DOMAIN):
+                raise
             return math.nan
 
     def _arguments(self, variables: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:

@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 
 from leastsurprise.distributions import tempering
+from leastsurprise.distributions.continuous import scanning
 from leastsurprise.distributions.continuous.density import Density
 from leastsurprise.distributions.continuous.factors import Memo, Step, log_likelihood
 from leastsurprise.distributions.continuous.mesh import Mesh
@@ -16,10 +17,13 @@ from leastsurprise.distributions.continuous.survey import Survey, settle
 from leastsurprise.errors import InputError
 from leastsurprise.facts.likelihood import Likelihood
 from leastsurprise.facts.terms import Term
-from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.blocks import Flags, Floats
 from leastsurprise.solver.tilt import Tilt
 
 _SEARCHES = 3  # each divides every panel in four
+_FEW, _MANY = 2**9, 2**13  # points in a scan
+_MOST = 2**19  # points, before data are called impossible
+_OVERFLOWING = -1e15  # a log-likelihood next to which NaN is taken for overflow
 _TAIL = 1e-9  # of the prior, in which a likelihood's formula may break down
 
 
@@ -89,6 +93,29 @@ class Product:
             mesh = self._search(step, mesh)
         return settle(partial(self.survey, step), mesh)
 
+    def scanned(self, step: Step, mesh: Mesh) -> Survey:
+        """The same, after a look for peaks that no node had a trace of."""
+        survey = self.settled(step, mesh)
+        if survey.unbounded or survey.log_mass == -inf:
+            return survey
+        mesh, prior = survey.mesh, self.survey(Step(), survey.mesh)
+        x = scanning.grid(survey, self._affordable(_FEW))
+        if self.density.proper:
+            count = _FEW if all(scanning.steep(prior, v) for v in self.logliks(mesh.x)) else _MANY
+            x = np.union1d(x, scanning.grid(prior, self._affordable(count)))
+        for known, values in zip(self.logliks(mesh.x), self.far_logliks(x)):
+            mesh = mesh.cut_at(scanning.spikes(survey.mesh, known, x, values))
+        mesh = scanning.beyond(
+            mesh, lambda x: self._ratios(step, x) - survey.log_mass, self.density
+        )
+        return survey if mesh is survey.mesh else self.settled(step, mesh)
+
+    def _ratios(self, step: Step, x: Floats) -> Floats:
+        return step.at(x, self.far_logliks(x))[0]
+
+    def _affordable(self, count: int) -> int:
+        return count if all(each.vectorized for each in self.likelihoods) else count // 8
+
     def _search(self, step: Step, mesh: Mesh) -> Mesh:
         wide = mesh.covering(*mesh.axis.limits)
         for _ in range(_SEARCHES + 1):
@@ -98,7 +125,14 @@ class Product:
                 best = np.searchsorted(x, wide.x.ravel()[survey.shares.argmax()])
                 return mesh.reaching(x[max(best - 1, 0) : best + 2].tolist())
             wide = wide.split(np.ones(len(wide), bool), 4)
-        raise tempering.impossible()
+        x = scanning.grid(self.survey(Step(), mesh), self._affordable(_MOST))
+        found = mesh.cut_at(scanning.around(x, np.flatnonzero(self._ratios(step, x) > -inf)[:32]))
+        if found is mesh:
+            raise InputError(
+                f"{tempering.impossible()} If it allows a range so narrow that no point tried fell "
+                "into it, bound the support near that."
+            )
+        return found
 
     def check(self, survey: Survey) -> None:
         """Refuse NaN or +inf in the bulk of the prior, or next to the mass of the result."""
@@ -109,6 +143,7 @@ class Product:
                 continue
             order = np.argsort(mesh.x[: len(mesh)], axis=None)
             x, broken = mesh.x.ravel()[order], broken.ravel()[order]
+            broken &= ~_overflows(memo(mesh.x).ravel()[order])
             heavy = survey.shares.ravel()[order] > _TAIL * 1e-3
             matters = np.convolve(heavy, np.ones(3), "same") > 0
             if self.density.proper:
@@ -117,3 +152,13 @@ class Product:
             if (broken & matters).any() or (survey.log_mass == -inf and not self.density.proper):
                 points = x[matters] if matters.any() else x
                 likelihood.values({"x": points}, len(points))
+
+
+def _overflows(values: Floats) -> Flags:
+    """Which values, in order of x, lie past the point where a log-likelihood plunged into NaN."""
+    known, past = np.flatnonzero(~np.isnan(values)), np.zeros(len(values), bool)
+    finite = values[np.isfinite(values)]
+    if len(finite):
+        past[: known[0]] = finite[0] < _OVERFLOWING
+        past[known[-1] + 1 :] = finite[-1] < _OVERFLOWING
+    return past

@@ -89,7 +89,7 @@ class Update:
             sides = [side for side in SIDES if not density.mesh.axis.bounded(side)]
             raise tails.runs_away(sides, density.mesh, proper=False, spreading=True)
         if not self.limits and all(each.fixed for each in likelihoods):
-            survey = self.product.settled(self.step, density.mesh)
+            survey = self.product.scanned(self.step, density.mesh)
             self._check(survey)
             return self._conclude(self._fit(survey.mesh), self.step, survey)
         if 0 in landmarks.lengths(self.limits, ceilings=True):
@@ -102,7 +102,7 @@ class Update:
         """Around the posterior, else the prior, else what the facts name."""
         mesh = self.density.mesh
         if self.product.likelihoods:
-            survey = self.product.settled(self.step, mesh)
+            survey = self.product.scanned(self.step, mesh)
             if not survey.unbounded:
                 self.product.check(survey)
                 return placing.narrowed(self.limits, survey)
