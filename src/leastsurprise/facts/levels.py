@@ -46,10 +46,11 @@ class NumberLevels(Levels):
     missing: int  # the code of a missing value
 
     def codes(self, values: np.ndarray[Any, Any]) -> Ints:
-        if values.dtype.kind in "iu" and len(values) > 1000:
-            low, high = int(values.min()), int(values.max())
-            if 0 <= low <= high < len(values) // 2:  # code each possible value once
-                return self._search(np.arange(high + 1)).take(values)
+        high = float(values.max()) if len(values) > 1000 else inf
+        if high < len(values) // 2 and values.min() >= 0:
+            whole = values.astype(np.intp, copy=False)
+            if values.dtype.kind != "f" or (whole == values).all():  # code each possible value once
+                return self._search(np.arange(int(high) + 1)).take(whole)
         codes = self._search(values)
         if values.dtype.kind == "f" and self.missing < len(self.pieces):
             codes[np.isnan(values)] = self.missing

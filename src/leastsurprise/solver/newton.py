@@ -79,6 +79,8 @@ def minimise(
             limits.refute(dual, step, point.multipliers)
         exact = exact or steps > 12
         ridge = damping * miss * scale * scale + 100 * EPSILON * curvature.magnitude
+        if not exact:  # long steps along collinear facts would feed rounding errors to BFGS
+            ridge += 1e-9 * scale * scale
         if limits.constant is not None:
             ridge += 1e12 * limits.constant**2  # holding a constant still must not tie the others
         step = newton_step(curvature, ridge, constraints, point.multipliers, point.values)

@@ -10,6 +10,7 @@ from leastsurprise.solver.curvature import Curvature
 from leastsurprise.solver.dual import Dual, Point
 from leastsurprise.solver.newton import EPSILON, Start, Unreachable, minimise
 from leastsurprise.solver.rows import ArrayRows
+from leastsurprise.solver.tilt import Bounds
 
 _SAMPLE_ROWS_EACH = 200
 _LEAST_SAMPLE, _AMPLE_SAMPLE = 4000, 100_000
@@ -64,7 +65,11 @@ def _checked(point: Point) -> Curvature:
 
 
 def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
-    sample = Dual(ArrayRows(dual.rows.sample(size).loaded()), dual.given, dual.bounds, dual.cuts)
+    rows, bounds = ArrayRows(dual.rows.sample(size).loaded()), dual.bounds
+    if bounds is not None:
+        each = dual.rows.height / rows.height  # a sampled row carries the weight of this many
+        bounds = Bounds(bounds.ratio, (bounds.weight[0] * each, bounds.weight[1] * each))
+    sample = Dual(rows, dual.given, bounds, dual.cuts)
     try:
         start = plain_start(sample, guess)
         rough = minimise(sample, start._replace(rounding=start.scale * 1e-5), most_steps=15)
@@ -73,6 +78,7 @@ def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
     if not rough.solved:
         return None
     point = dual.at(rough.point.multipliers, curved=False)
-    if not np.isfinite(point.values).all():
+    # An outlier that the sample lacks can make its solution far worse than no start at all.
+    if not (np.isfinite(point.values).all() and point.objective < start.point.objective + 0.05):
         return None
     return Start(point, rough.curvature, start.scale, start.rounding)
