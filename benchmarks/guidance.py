@@ -1,6 +1,6 @@
 """Time guided GPT-2 against transformers' `guidance_scale`, and check that the tokens are the same.
 
-python benchmarks/guidance.py
+Run ``python -m benchmarks.guidance``.
 """
 
 import argparse

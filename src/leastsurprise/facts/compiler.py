@@ -10,7 +10,7 @@ from leastsurprise.facts.features import Features
 from leastsurprise.facts.parser import parse
 from leastsurprise.facts.source import Source, means
 from leastsurprise.facts.statistic import Means, Statistic, constant
-from leastsurprise.facts.terms import Scope, Term
+from leastsurprise.facts.terms import Scope
 from leastsurprise.facts.tree import FUNCTIONS, Name, Node, Number, Op, names_in, show, walk
 from leastsurprise.facts.vocabulary import WORDS, Call
 
@@ -144,11 +144,6 @@ def check_conditions(statistic: Statistic, found: Means) -> None:
 def empty_condition(scope: Scope) -> InputError:
     hint = " '|' means \"given\"; for either of two things, write 'or'." if scope.condition else ""
     return InputError(f"No row with any weight meets the condition {scope}.{hint}")
-
-
-def conditions_of(statistic: Statistic) -> list[Term]:
-    """The indicators of the scopes that the statistic divides by."""
-    return [term for term in statistic.terms if not term.powers]
 
 
 def _is_given(node: Node) -> bool:
