@@ -35,6 +35,13 @@ def test_each_source_has_its_own_gamma(run):
     assert mean(run, "maxent", "--prior", "normal(0, 1)", *sources, *gammas) == approx(5.5 / 3.5)
 
 
+def test_a_discrete_prior_can_be_tilted_to_where_it_underflows(run):
+    command = "maxent", "0..2000", "--prior", "poisson(3)", "mean(x) = 1500"
+    report = run(*command, "--stat", "var(x)", "--json").json
+    assert report["stats"]["var(x)"] == approx(1500)
+    assert report["kl"] == approx(1500 * math.log(500) - 1497)
+
+
 def test_a_budget_bounds_the_divergence(run):
     report = run("maxent", "[0,1]", *COIN, "--budget", 0.1, "--json").json
     a, b = 1 + 7 * report["gamma"], 1 + 3 * report["gamma"]

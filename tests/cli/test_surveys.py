@@ -160,3 +160,11 @@ def test_toplines_under_a_design_have_its_errors(run):
     sample = ls.Discrete(pl.read_csv("schools.csv"), "pw")
     expected = ls.estimate(sample, "P(awards = 'Yes')", ls.Design(clusters="dnum", fpc="fpc"))
     assert found["share"] + found["margin_of_error"] == approx(expected.interval[1])
+
+
+def test_toplines_spell_answers_as_the_file_does(run, tmp_path):
+    (tmp_path / "codes.csv").write_text("q,cut\n007,5%\n010,5%\n007,10%\n010,10%\n")
+    rows = run("update", "codes.csv", "mean(q) = 9", "--toplines", "q", "--by", "cut", "--json")
+    totals = {row["answer"]: row["share"] for row in rows.json["toplines"] if not row["by"]}
+    assert totals == approx({"007": 1 / 3, "010": 2 / 3})
+    assert {row["group"] for row in rows.json["toplines"]} == {None, "5%", "10%"}

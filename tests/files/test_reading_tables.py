@@ -100,6 +100,10 @@ def test_an_ambiguous_number_is_refused_until_something_settles_it(saved):
     assert ls.read(saved("y;x\n0.5;12\n3;1.234\n"))["x"].to_list() == [12, 1.234]
 
 
+def test_a_column_with_both_decimal_marks_is_text(saved):
+    assert ls.read(saved("id;x\na;1.5\nb;1,5\n"))["x"].to_list() == ["1.5", "1,5"]
+
+
 def test_the_header_is_the_first_row_with_the_facts_columns(saved):
     path = saved("age\nClient,Acme\nAGE ,Sex\n20,F\n30,M\n")
     data = read_data(path, ["age"])

@@ -70,9 +70,9 @@ def _density(interval: Interval, prior: str | None) -> "ls.Continuous":
 def _outcomes(outcomes: Sequence[Any], prior: str | None) -> "ls.Discrete":
     if prior is None:
         return ls.Discrete(outcomes)
-    from leastsurprise.cli.priors import prior_weights
+    from leastsurprise.cli.priors import prior_on
 
-    return ls.Discrete(outcomes, prior_weights(prior, outcomes))
+    return prior_on(outcomes, prior)
 
 
 def _table(path: Path, outcomes: Sequence[object], result: "ls.Discrete") -> "Table":

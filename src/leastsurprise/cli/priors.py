@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from leastsurprise.cli.support import is_family
+from leastsurprise.distributions.discrete import Discrete
 from leastsurprise.errors import InputError, suggestion
 from leastsurprise.facts.binding import Binder
 from leastsurprise.facts.columns import Columns
@@ -16,6 +17,7 @@ from leastsurprise.facts.expressions import evaluate
 from leastsurprise.facts.parser import parse
 from leastsurprise.facts.source import Table
 from leastsurprise.facts.tree import Name, Node, Op, names_in, show
+from leastsurprise.resampling import normalise
 from leastsurprise.solver.blocks import Floats
 
 _CONSTANTS = {"inf": [math.inf], "pi": [math.pi]}
@@ -47,10 +49,10 @@ def parse_prior(text: str) -> Any:
     raise InputError(f"--prior {text}: these are no valid values for {_signature(family)}.")
 
 
-def prior_weights(text: str, outcomes: Sequence[Any]) -> Floats:
-    """Return a weight for each outcome: a family's mass or density there, or those listed."""
+def prior_on(outcomes: Sequence[Any], text: str) -> Discrete:
+    """Weight each outcome by a family's mass or density there, or as listed."""
     if not is_family(text):
-        return _listed(text, len(outcomes))
+        return Discrete(outcomes, _listed(text, len(outcomes)))
     if isinstance(outcomes[0], str):
         raise InputError("The values of x are labels, so --prior takes a list such as 0.2,0.8.")
     prior = parse_prior(text)
@@ -61,7 +63,8 @@ def prior_weights(text: str, outcomes: Sequence[Any]) -> Floats:
     if not top < math.inf:
         place = outcomes[int(logs.argmax())]
         raise InputError(f"--prior {text} is infinite at x = {place}. Leave that value out.")
-    return np.asarray(np.exp(logs - top))
+    # As logarithms, since the facts may call for values whose prior probability underflows.
+    return Discrete._of(Table(Columns(outcomes), log_prior=logs - normalise(logs)[1]))
 
 
 def is_discrete(prior: Any) -> bool:

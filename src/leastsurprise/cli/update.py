@@ -163,13 +163,12 @@ class _Job:
             *self.keywords.get("separately", ()),
             *self.evidence.variables(),
             *self.outputs.variables(),
-            *self.tabulating.toplines,
-            *self.tabulating.by,
             *more,
         ]
         margins = [fact for fact in self.facts if isinstance(fact, Margins)]
         keys = [*self.keywords.get("constant_within", ()), *self.sampling.keys()]
-        return Uses(variables, margins, keys, self.file.where)
+        shown = [*self.tabulating.toplines, *self.tabulating.by]
+        return Uses(variables, margins, keys, shown, self.file.where)
 
     def _weighted(self, data: Data, notes: tuple[str, ...]) -> str:
         progress.advance("Weighting")

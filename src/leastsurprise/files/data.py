@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 
 from leastsurprise.errors import InputError
 from leastsurprise.facts.binding import Binder
-from leastsurprise.facts.columns import Columns
+from leastsurprise.facts.columns import Columns, ValueLabels
 from leastsurprise.facts.expressions import evaluate
 from leastsurprise.facts.margins import Margins
 from leastsurprise.facts.parser import columns_in, parse
@@ -27,6 +27,8 @@ from leastsurprise.files.table import Table
 from leastsurprise.files.values import blanked, trimmed
 from leastsurprise.solver.blocks import Flags, Floats
 
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+
 
 @dataclass(frozen=True)
 class Uses:
@@ -36,6 +38,8 @@ class Uses:
     ----------
     keys : sequence of str
         Columns that only tell rows apart, such as households.
+    shown : sequence of str
+        Columns whose values are printed, and so keep their spelling.
     where : str, optional
         The condition that the rows must meet.
     """
@@ -43,13 +47,14 @@ class Uses:
     variables: Sequence[str] = ()
     margins: Sequence[Margins] = ()
     keys: Sequence[str] = ()
+    shown: Sequence[str] = ()
     where: str | None = None
 
     def names(self) -> list[str]:
         """Return the name of every column that is needed."""
         of_margins = (name for each in self.margins for name in each.columns())
         chosen_by = [] if self.where is None else columns_in(self.where)
-        return [*of_margins, *self.variables, *self.keys, *chosen_by]
+        return [*of_margins, *self.variables, *self.keys, *self.shown, *chosen_by]
 
     def levels(self) -> dict[str, list[str]]:
         """Return the labels that margins expect, by column."""
@@ -81,6 +86,8 @@ class Data:
         Those rows: as they were, and with the columns in `used` typed.
     whole, inside
         All the rows, and which of them count; None if all do.
+    value_labels
+        The label of each code, by column.
     """
 
     table: Table
@@ -88,6 +95,7 @@ class Data:
     used: tuple[str, ...]
     whole: Table
     inside: Flags | None = None
+    value_labels: ValueLabels = field(default_factory=dict)
 
     @classmethod
     def of(cls, whole: Table, uses: Uses, na: MissingCodes) -> "Data":
@@ -97,12 +105,10 @@ class Data:
         frame = interpret(table, used, na, uses.levels(), keep_codes=False)
         refuse_totals(table, frame)
         keys = (_as_key(table.cells[name], frame[name]) for name in _columns(table, uses.keys))
-        return cls(table, frame.with_columns(keys), used, whole, inside)
-
-    @property
-    def value_labels(self) -> Mapping[str, Mapping[Any, str]]:
-        """The label of each code, by column."""
-        return self.table.codebook.variable_value_labels
+        frame = frame.with_columns(keys)
+        spelled = {n: _spellings(table.cells[n], frame[n]) for n in _columns(table, uses.shown)}
+        labels = table.codebook.variable_value_labels or spelled
+        return cls(table, frame, used, whole, inside, labels)
 
     @property
     def columns(self) -> Columns:
@@ -162,6 +168,15 @@ def _chosen(whole: Table, condition: str, na: MissingCodes) -> tuple[Table, Flag
     if unknown:
         note += f" Among those left out are {unknown:,} for which that is not known."
     return replace(whole.only(pl.Series(inside)), notes=(*whole.notes, note)), inside
+
+
+def _spellings(cells: pl.Series, typed: pl.Series) -> dict[Any, str]:
+    """Label the numbers that a program would spell otherwise, such as 007, 1,5 and 20%."""
+    if cells.dtype != pl.String or not typed.dtype.is_numeric():
+        return {}
+    firsts = typed.is_first_distinct() & typed.is_not_null()
+    pairs = zip(typed.filter(firsts), trimmed(cells.filter(firsts)))
+    return {number: text for number, text in pairs if not _PLAIN_NUMBER.fullmatch(text)}
 
 
 def _as_key(cells: pl.Series, typed: pl.Series) -> pl.Series:

@@ -70,9 +70,10 @@ def _parse(text: pl.Series, table: Table) -> pl.Series:
     point, comma = (_under(mark, bare) for mark in _MARKS)
     if point.count() != comma.count():
         return point if point.count() > comma.count() else comma
-    if point.equals(comma):
-        return point
-    index = point.ne_missing(comma).arg_true()[0]
+    ambiguous = (point != comma).arg_true()
+    if ambiguous.is_empty():
+        return comma if table.decimal == "," else point
+    index = ambiguous[0]
     mark = table.decimal or _customary_mark(table, text[index])
     if mark is None:
         raise InputError(
