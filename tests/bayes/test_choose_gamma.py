@@ -105,3 +105,19 @@ def test_refusals(options, message):
     given = {"prior": PRIORS["Discrete"](), "loglik": unit_variance, "data": DATA} | options
     with pytest.raises(ls.InputError, match=message):
         ls.choose_gamma(**given)
+
+
+def test_matching_with_a_year_and_its_square():
+    rng = np.random.default_rng(0)
+    x, y = np.vander(rng.uniform(1990, 2020, 100), 3), rng.normal(0, 2, 100)
+    q, r = np.linalg.qr(x)
+    scores = q * (y - q @ (q.T @ y))[:, None]
+    exact = np.trace(r.T @ np.linalg.solve(scores.T @ scores, r)) / np.trace(x.T @ x)
+    prior = ls.Particles({"b": stats.norm(np.zeros(3), 1e5)}, 1, size=2**12)
+    found = ls.choose_gamma(prior, lambda rows, b: -((rows[1] - b @ rows[0].T) ** 2) / 2, (x, y))
+    assert found == approx(exact, rel=1e-4)
+
+
+def test_coverage_in_small_units():
+    found = ls.choose_gamma(ls.Discrete(GRID / 1e4), unit_variance, DATA / 1e4, "coverage", seed=1)
+    assert found == approx(1e8 / DATA.var(), rel=0.2)

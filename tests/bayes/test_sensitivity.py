@@ -95,3 +95,12 @@ def test_heavy_tailed_weights_are_flagged():
 def test_bad_densities(given, message):
     with pytest.raises(ls.InputError, match=message):
         ls.sensitivity(posterior_of(1, 1, 1), log_prior=given, log_likelihood="ll")
+
+
+def test_a_samplers_export_is_read_as_it_stands():
+    mu = stats.norm(3, 0.5**0.5).ppf((np.arange(400) + 0.5) / 400)
+    prior, data = stats.norm.logpdf(mu), stats.norm.logpdf(6, mu)
+    export = {"chain": np.arange(400) // 100, "lp__": prior + data, "mu": mu, "lprior": prior}
+    export |= {"log_lik.1": data / 2, "log_lik.2": data / 2}
+    found = ls.sensitivity(export, log_prior="lprior", log_likelihood="log_lik")
+    assert found == ls.sensitivity({"mu": mu}, log_prior=prior, log_likelihood=data)

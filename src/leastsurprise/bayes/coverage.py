@@ -19,7 +19,7 @@ from leastsurprise.solver.blocks import Floats
 
 RESAMPLES = 1000
 _STRIDE = 4.0  # between the values of γ that are tried first
-_MOST_STRIDES = 10
+_MOST_STRIDES = 24  # a loss in the data's own units can need a γ of 1e-12, or of 1e12
 _SPARE = 8.0  # nodes come from a posterior with so much less γ, to span the resamples' too
 _MOST_NODES = 8000
 _IMPOSSIBLE = -1e200  # for −inf, which a count of 0 would turn into NaN
@@ -39,7 +39,7 @@ def calibrated(model: Model, level: float, rng: np.random.Generator) -> float:
     def covers(power: int) -> bool:
         return near(power)(_STRIDE**power)
 
-    powers = [*range(0, -_MOST_STRIDES, -1), *range(1, _MOST_STRIDES)]
+    powers = [*range(0, -_MOST_STRIDES, -1), *range(1, _MOST_STRIDES // 2)]
     power = next(filter(covers, powers), None)
     if power is None:
         raise InputError(

@@ -1,5 +1,6 @@
 """Read a sampler's draws, and the log densities that go with them, from a frame or from ArviZ."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from leastsurprise.information import as_numbers
 from leastsurprise.solver.blocks import Floats
 
 _GROUPS = "log_prior", "log_likelihood"
+_COUNTERS = "chain", "draw", "iteration"
 
 
 class Draws:
@@ -36,9 +38,11 @@ class Draws:
         return self._columns.height
 
     def parameters(self) -> dict[str, Floats]:
-        """Return each scalar's draws, leaving out the columns that were read as log densities."""
+        """Return each scalar's draws, leaving out log densities and a sampler's bookkeeping."""
         names = [name for name in self._columns.names if name not in self._used]
-        return {name: _finite(self._columns.array(name), repr(name)) for name in names}
+        names = [name for name in names if not name.endswith("__")]  # as Stan's lp__
+        found = {name: _finite(self._columns.array(name), repr(name)) for name in names}
+        return {n: v for n, v in found.items() if n.lstrip(".") not in _COUNTERS or (v % 1).any()}
 
     def log_density(self, given: Any, argument: str) -> Floats:
         """Return one total for each draw, from names, a function, an array or ArviZ's group."""
@@ -63,7 +67,7 @@ class Draws:
                     f"Give {argument}= as an array, a column's name or a function: the draws do "
                     f"not come with an ArviZ {argument} group."
                 )
-            resolved = [self._columns.resolve(name) for name in names]
+            resolved = [column for name in names for column in self._elements(name)]
             self._used.update(resolved)
             return [self._columns.array(name) for name in resolved]
         group = self._groups[argument]
@@ -72,6 +76,12 @@ class Draws:
                 hint = suggestion(name, group) or f" There are {listing(group)}."
                 raise InputError(f"The {argument} group has no {name!r}.{hint}")
         return [group[name] for name in names or group]
+
+    def _elements(self, name: str) -> list[str]:
+        """A column; or a vector's columns, spelt ``name[1]`` or ``name.1``."""
+        element = re.compile(re.escape(name) + r"(\[.*\]|(\.\d+)+)")
+        found = [own for own in self._columns.names if element.fullmatch(own)]
+        return found if found and name not in self._columns.names else [self._columns.resolve(name)]
 
 
 def _is_names(given: Any) -> bool:

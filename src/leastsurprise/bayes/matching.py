@@ -11,6 +11,7 @@ import numpy as np
 from leastsurprise.bayes.model import Model, Variables
 from leastsurprise.bayes.nodes import nodes_of, supports
 from leastsurprise.errors import InputError, NotConverged, listing
+from leastsurprise.resampling import effective_size
 from leastsurprise.solver.blocks import Flags, Floats
 
 _FINE, _COARSE = 0.01, 2.0  # steps in standard deviations, for a smooth loss and one with kinks
@@ -25,13 +26,13 @@ class _Surface:
     model: Model
     draw: Variables
     moving: Flags  # which of the model's scalars
-    units: Floats
-    low: Floats  # the prior's support, in `units` from the draw
+    axes: Floats  # each row is what a unit step along one coordinate adds to them
+    low: Floats  # the prior's support, less the draw
     high: Floats
 
     def variables(self, points: Floats) -> Variables:
         scalars = np.repeat(self.model.scalars(self.draw), len(points), axis=0)
-        scalars[:, self.moving] += points * self.units
+        scalars[:, self.moving] += points @ self.axes
         found = {}
         for name in self.model.used(self.draw):
             own, scalars = np.split(scalars, [self.draw[name].size], axis=1)
@@ -40,7 +41,8 @@ class _Surface:
 
     def inside(self, points: Floats, step: float) -> Flags:
         """Which points leave room for a stencil."""
-        room = (self.low + 2 * step < points) & (points < self.high - 2 * step)
+        moves, margin = points @ self.axes, 2 * step * abs(self.axes).max(0)
+        room = (self.low + margin < moves) & (moves < self.high - margin)
         return np.asarray(room.all(-1))
 
     def derivatives(self, point: Floats, step: float) -> tuple[Floats, Floats]:
@@ -83,8 +85,8 @@ def matching(model: Model) -> float:
     if min(np.linalg.eigvalsh(each)[0] / np.trace(each) for each in (hessian, information)) < 1e-9:
         raise _no_interior_fit()
     # The traces are taken in the user's units. The number of rows cancels.
-    matched = np.diagonal(hessian @ np.linalg.solve(information, hessian))
-    return float(matched @ surface.units**-2 / (np.diagonal(hessian) @ surface.units**-2))
+    matched, back = hessian @ np.linalg.solve(information, hessian), np.linalg.inv(surface.axes)
+    return float(np.trace(back @ matched @ back.T) / np.trace(back @ hessian @ back.T))
 
 
 def _is_smooth(surface: _Surface, point: Floats) -> bool:
@@ -128,21 +130,27 @@ def _surface(model: Model) -> tuple[_Surface, Floats]:
         for end in (0, 1)
     )
     # On a coarse grid the posterior may have no spread, but the grid has a spacing.
-    gaps = abs(scalars - origin)
+    gaps = abs(offsets := scalars - origin)
     nearest = np.where(gaps > 0, gaps, np.inf).min(0)
     units = np.maximum(np.sqrt(nodes.weights @ gaps**2), nearest * 1e-2)
 
-    def along(moving: Flags) -> tuple[_Surface, Floats]:
-        ends = ((end - origin)[moving] / units[moving] for end in (low, high))
-        surface = _Surface(model, draw, moving, units[moving], *ends)
-        return surface, np.clip(0, surface.low + 3 * _FINE, surface.high - 3 * _FINE)
+    def along(moving: Flags, turned: bool) -> tuple[_Surface, Floats]:
+        axes = np.diag(units[moving])
+        if turned:  # to follow the posterior's ridges, or collinear covariates drown in rounding
+            spread = offsets[:, moving] / units[moving] * np.sqrt(nodes.weights)[:, None]
+            lengths, directions = np.linalg.svd(spread, full_matrices=False)[1:]
+            axes = np.maximum(lengths, 1e-12)[:, None] * directions @ axes
+        surface = _Surface(model, draw, moving, axes, *((e - origin)[moving] for e in (low, high)))
+        margin = 3 * _FINE * abs(axes).max(0)
+        start = np.clip(0, surface.low + margin, surface.high - margin)
+        return surface, np.linalg.solve(axes.T, start)
 
     moving = units < np.inf
-    surface, point = along(moving.copy())
+    surface, point = along(moving.copy(), False)
     moving[moving.copy()] = np.diagonal(surface.information(point, _FINE)) != 0
     if not moving.any():
         raise _no_interior_fit()
-    return along(moving)
+    return along(moving, effective_size(nodes.weights) > 10 * moving.sum())
 
 
 def _no_interior_fit() -> InputError:
