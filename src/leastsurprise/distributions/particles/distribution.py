@@ -13,13 +13,14 @@ from leastsurprise.distributions.base import Distribution, draw_count, generator
 from leastsurprise.distributions.fit import Fact, flatten
 from leastsurprise.distributions.options import Options
 from leastsurprise.distributions.particles import views
+from leastsurprise.distributions.particles.moments import Measurer
 from leastsurprise.distributions.particles.sampling import draw_prior
 from leastsurprise.distributions.particles.space import Space
 from leastsurprise.distributions.particles.state import State
 from leastsurprise.distributions.particles.target import total
 from leastsurprise.distributions.particles.updating import Outcome, apply, at_gammas
 from leastsurprise.errors import InputError, require
-from leastsurprise.facts.compiler import measure
+from leastsurprise.facts.parser import parse
 from leastsurprise.report.summary import FactRecord, Summary
 from leastsurprise.resampling import resample
 from leastsurprise.solver.blocks import Floats
@@ -142,9 +143,12 @@ class Particles(Distribution):
         }
 
     def stat(self, text: str) -> float:
-        """The value of a statistic, such as ``"P(b[0] > b[1])"``, over the weighted particles."""
-        prior = self._outcome.prior
-        return measure(text, self._state.table, "error", None if prior is None else prior.table)
+        """The value of a statistic, such as ``"P(b[0] > b[1])"``, over the weighted particles.
+
+        A moment that does not exist, or that a few far particles would decide, is an `InputError`.
+        """
+        prior = self._outcome.prior or self._state
+        return Measurer(self._state.table, prior.table).measure(parse(text))
 
     def sample(self, n: int, seed: Any = None) -> dict[str, Any]:
         """Draw `n` particles with replacement, as arrays by name."""

@@ -16,8 +16,10 @@ from leastsurprise.errors import InputError
 from leastsurprise.solver.blocks import Floats
 
 _TINY = 1e-300
-_LARGEST = 1e150  # its square is still finite
+LARGEST = 1e150  # its square is still finite
 _LONGEST = 2000
+_FURTHEST = 37.0  # the score of a tail of about 1e-300
+_ROUNDED = 7.0  # beyond this score, SciPy's discrete quantiles are lost in the rounding of 1 − p
 _CLASSIC = {"icdf": "ppf", "iccdf": "isf", "ccdf": "sf", "standard_deviation": "std"}
 
 
@@ -58,6 +60,12 @@ class Family:
         """Whether SciPy has a formula for the quantiles; without one it solves for each in turn."""
         return getattr(type(self._generator), "_ppf", None) is not stats.rv_continuous._ppf
 
+    @cached_property
+    def reach(self) -> tuple[float, float]:
+        """The scores between which values get their right shares."""
+        plain = getattr(type(self._generator), "_sf", None) is stats.rv_discrete._sf  # 1 − cdf
+        return -_FURTHEST, _FURTHEST if self.invertible and not plain else 7.8
+
     def from_scores(self, scores: Floats) -> Floats:
         """Return the values with these normal scores."""
         if self.normal:
@@ -66,10 +74,14 @@ class Family:
         if not self.invertible:
             return self._count_up(scores) if self.discrete else self._bisect(scores)
         # Each half uses its own tail, since 1 − Φ rounds to 0 beyond 8 standard deviations.
-        tail = np.maximum(special.ndtr(-abs(scores)), 1e-15 if self.discrete else _TINY)
+        counted = self.discrete and not hasattr(self._generator, "xk")  # not a list of values
+        ends = (-_ROUNDED, _ROUNDED) if counted else self.reach
+        tail = special.ndtr(-abs(np.clip(scores, *ends)))
         values = self._call("icdf", np.where(scores > 0, self._skip, tail))
         upper = self._call("iccdf", np.where(scores > 0, tail, self._skip))
         values = np.where(scores > 0, upper, values)
+        if counted:
+            return self._walk_out(values, scores)
         return values if self.discrete else self._inside(values)
 
     def to_scores(self, values: Floats, rng: np.random.Generator) -> Floats:
@@ -134,8 +146,8 @@ class Family:
     def _limits(self) -> tuple[Floats, Floats]:
         """Where values that round to a bound, or overflow, are held: just inside the support."""
         low, high = self.support
-        least = np.maximum(np.nextafter(low, high), np.maximum(low + 1 / _LARGEST, -_LARGEST))
-        most = np.minimum(np.nextafter(high, low), np.minimum(high - 1 / _LARGEST, _LARGEST))
+        least = np.maximum(np.nextafter(low, high), np.maximum(low + 1 / LARGEST, -LARGEST))
+        most = np.minimum(np.nextafter(high, low), np.minimum(high - 1 / LARGEST, LARGEST))
         return least, most
 
     def _call(self, method: str, *arguments: Any) -> Floats:
@@ -150,6 +162,18 @@ class Family:
     def _inside(self, values: Floats) -> Floats:
         held: Floats = np.clip(values, *self._limits)
         return held
+
+    def _walk_out(self, values: Floats, scores: Floats) -> Floats:
+        """Carry discrete quantiles on from `_ROUNDED`, by strides that double and then halve."""
+        wanted = special.ndtr(-abs(np.clip(scores, *self.reach)))
+        for side, tail in (1, "ccdf"), (-1, "cdf"):
+            stride, growing = 1.0 * (side * scores > _ROUNDED), np.ones(scores.shape, bool)
+            while stride.any():
+                trial = np.where(stride > 0, values + side * stride, np.nan)
+                within = self._call(tail, trial - (side > 0)) > wanted  # the trial and all beyond
+                values, growing = np.where(within, trial, values), growing & within
+                stride = np.where(growing, 2 * stride, stride // 2)
+        return values
 
     def _count_up(self, scores: Floats) -> Floats:
         wanted, (low, high) = special.ndtr(scores), self.support

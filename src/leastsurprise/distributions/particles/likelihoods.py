@@ -8,6 +8,7 @@ import numpy as np
 
 from leastsurprise.distributions import tempering
 from leastsurprise.distributions.particles.cloud import REPLICATES, Cloud
+from leastsurprise.distributions.particles.overflow import evaluate, forgiving
 from leastsurprise.distributions.particles.space import Variables
 from leastsurprise.distributions.particles.state import FRESH_SHARE, State
 from leastsurprise.distributions.particles.tails import widened
@@ -30,15 +31,14 @@ class _InBatches:
     def __call__(self, /, **variables: Any) -> Floats:
         rows = len(next(iter(variables.values())))
         if rows == 1:  # SciPy's joint densities drop the axis of a single draw
-            return self(**{name: column.repeat(2, axis=0) for name, column in variables.items()})[
-                :1
-            ]
+            twice = {name: column.repeat(2, axis=0) for name, column in variables.items()}
+            return self(**twice)[:1]
         parts = -(-rows // BATCH)
         ends = [rows * part // parts for part in range(parts + 1)]
         found = np.empty(rows)
         for start, stop in pairwise(ends):
             batch = {name: column[start:stop] for name, column in variables.items()}
-            found[start:stop] = self.likelihood.values(batch, stop - start)
+            found[start:stop] = evaluate(self.likelihood, batch, stop - start)
         return found
 
 
@@ -78,14 +78,15 @@ class Weighed:
 
 def weigh(state: State, powers: Powers, rng: np.random.Generator) -> Weighed:
     """Multiply the distribution by the powers of the likelihoods."""
-    start, evidence = _evaluate(state, powers)
+    with forgiving() as pardon:
+        start, evidence = _evaluate(state, powers)
     before = [tempering.expectation(each.values, start.weights) for each in evidence]
     cloud = start.stepped()
     if not cloud.ess:
         start = find_possible(state, powers, rng)
     elif any(each.likelihood.already for each in evidence):
         tempering.check_possible(evidence, None)
-    if not state.is_fresh(cloud):
+    if pardon.used or not state.is_fresh(cloud):
         cloud = state.redraw(powers, start, rng)
     mean_step = float(cloud.weights @ cloud.steps)
     if len(evidence) == 1 and evidence[0].power:

@@ -7,6 +7,7 @@ import numpy as np
 from leastsurprise import progress
 from leastsurprise.distributions.particles.cloud import REPLICATES, Cloud, join
 from leastsurprise.distributions.particles.mixture import GUARDED, HEAVY, standard_normal
+from leastsurprise.distributions.particles.overflow import forgiving
 from leastsurprise.distributions.particles.proposal import Proposal, Sample, thin
 from leastsurprise.distributions.particles.smc import anneal, explore
 from leastsurprise.distributions.particles.space import SCORES, Space
@@ -20,22 +21,35 @@ _MOST_PILOTS = 12
 _FAIR_FIT = 0.5  # a pilot's effective share above which light tails are enough
 _CLOSE_FIT = 0.9  # and above which one more refit is the last
 _WORST_ERROR = 0.25
+_WIDE, _WIDE_SHARE = 4.0, 1 / 16
 
 
 def draw_prior(space: Space, size: int, rng: np.random.Generator) -> Cloud:
-    """Return equally weighted draws of the prior."""
+    """Return draws of the prior, equally weighted unless some variables are discrete.
+
+    Nothing near a rare discrete value hints that the data favour it, so a few draws each have one
+    such element from a wider distribution, and weigh less.
+    """
     each = size // REPLICATES
     points = standard_normal(space.dimensions).replicated(REPLICATES, each, rng)
+    log_weights = np.zeros(size)
+    if columns := space.discrete_columns:
+        wide = np.flatnonzero(np.arange(size) % (each // 2) < _WIDE_SHARE * each / 2)
+        points[wide, rng.choice(columns, len(wide))] *= _WIDE
+        gains = np.exp(points[:, columns] ** 2 * (1 - _WIDE**-2) / 2) / _WIDE
+        log_weights = -np.log(1 + _WIDE_SHARE * (gains.mean(1) - 1))
     values = space.place(points, SCORES)[0]
     space.check(values)
-    return Cloud(values, np.full(size, -np.log(size)), np.arange(size) // each, np.zeros(size))
+    log_weights -= normalise(log_weights)[1]
+    return Cloud(values, log_weights, np.arange(size) // each, np.zeros(size))
 
 
 def draw_target(target: Target, start: Cloud, size: int, rng: np.random.Generator) -> Cloud:
     """Return a sound cloud whose total is the target's normaliser, or raise `NotConverged`."""
     # A covariance has d²/2 entries, so the pilot must grow with the square of the dimension.
     pilot = int(np.clip(2 ** np.ceil(np.log2(8 * target.space.dimensions**2)), size // 8, size))
-    proposal = _adapt(target, explore(target, start, size, rng), pilot, rng)
+    with forgiving():
+        proposal = _adapt(target, explore(target, start, size, rng), pilot, rng)
     for tails in dict.fromkeys([proposal.mixture.tails, HEAVY]):
         cloud = importance_sample(target, proposal.with_tails(tails), size, rng).stepped()
         if cloud.is_sound(LEAST_SHARE * size):

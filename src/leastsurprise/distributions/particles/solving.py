@@ -14,6 +14,7 @@ from leastsurprise.distributions.fit import Fact, Fit
 from leastsurprise.distributions.options import Options
 from leastsurprise.distributions.particles.cloud import Cloud, join
 from leastsurprise.distributions.particles.likelihoods import Powers, find_possible
+from leastsurprise.distributions.particles.moments import Measurer, check_means
 from leastsurprise.distributions.particles.sampling import LEAST_SHARE
 from leastsurprise.distributions.particles.space import Variables
 from leastsurprise.distributions.particles.state import State
@@ -21,7 +22,6 @@ from leastsurprise.distributions.particles.tails import escapes, widened
 from leastsurprise.distributions.particles.target import LogRatio
 from leastsurprise.errors import Infeasible, NoDistribution, NotConverged
 from leastsurprise.facts.columns import Columns
-from leastsurprise.facts.compiler import Compiler
 from leastsurprise.facts.likelihood import Likelihood
 from leastsurprise.solver.blocks import Floats
 
@@ -63,7 +63,7 @@ class Search:
         self, state: State, facts: Sequence[Fact], options: Options, rng: np.random.Generator
     ) -> None:
         self.prior, self._facts, self._options, self._rng = state, facts, options, rng
-        self._measure = Compiler(state.table, options.missing).measure
+        self._measure = Measurer(state.table).measure
         self._aim: LogRatio = Powers(())  # the tilt that the latest particles follow
         self._latest = state.cloud
         self._likelihoods = [fact for fact in facts if isinstance(fact, Likelihood)]
@@ -82,7 +82,11 @@ class Search:
             if state is self.prior and (enough or state.is_fresh(cloud)):
                 if cloud.steps.max() > _NOISE and self._escapes(step):
                     raise self._no_distribution()
-                return state.then(step, cloud.take(cloud.weights > _NEGLIGIBLE)), fit
+                result = state.then(step, cloud.take(cloud.weights > _NEGLIGIBLE))
+                for claim in fit.demands.claims:
+                    for limit in claim.limits if claim.text in self._facts else ():
+                        check_means(limit.statistic, result.table, claim.text)
+                return result, fit
             self._cover(self._damped(step), state.cloud)
         raise NotConverged(
             f"After {_MOST_ROUNDS} rounds of moving the particles, too few carry the facts. "

@@ -102,10 +102,10 @@ class Space:
         options = []
         for block, family in self._families(values):
             points[:, block.columns] = scores = _flat(family.to_scores(block.take(values), rng))
-            if family.discrete and shares @ (scores.max(1) > _FAR - 0.2) > 0.01:
+            if family.discrete and shares @ (scores != scores.clip(*family.reach)).any(1) > 0.01:
                 raise NotConverged(
-                    f"The data put {block.name!r} so far into its prior's upper tail that less "
-                    "than 1e-14 of the prior lies beyond. Widen that prior."
+                    f"The data put {block.name!r} so far into its prior's tail that the share "
+                    "beyond cannot be computed. Widen that prior."
                 )
             if not family.discrete and (block.parents or not family.normal):
                 options.append((block, family))
@@ -122,6 +122,11 @@ class Space:
             if np.isfinite(misfit) and (needed or better):
                 chart, points, log_prior = chart | {block.name}, other, other_prior
         return chart, points, log_prior
+
+    @property
+    def discrete_columns(self) -> list[int]:
+        every = range(self.dimensions)
+        return [j for block in self._blocks if block.discrete for j in every[block.columns]]
 
     @property
     def stretched(self) -> Chart:
