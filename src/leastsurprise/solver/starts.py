@@ -78,7 +78,8 @@ def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
     if not rough.solved:
         return None
     point = dual.at(rough.point.multipliers, curved=False)
-    # An outlier that the sample lacks can make its solution far worse than no start at all.
-    if not (np.isfinite(point.values).all() and point.objective < start.point.objective + 0.05):
+    # Rare rows that the sample lacks can make its units useless, or its solution worse than none.
+    alike = np.abs(point.values - rough.point.values) <= 5 * start.scale + start.rounding
+    if not (alike.all() and point.objective < start.point.objective + 0.05):
         return None
     return Start(point, rough.curvature, start.scale, start.rounding)
