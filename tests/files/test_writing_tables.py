@@ -10,6 +10,7 @@ import leastsurprise as ls
 from leastsurprise.files.formats import open_table, write_table
 from leastsurprise.files.outputs import write_all
 from leastsurprise.files.reading import Reading
+from leastsurprise.files.table import Dialect, Table
 
 
 def weighted(source, name):
@@ -151,3 +152,9 @@ def test_a_replaced_file_keeps_its_links_and_permissions(saved, tmp_path):
     write_all({link: new, tmp_path / "b.csv": new})
     assert contents(tmp_path) == dict.fromkeys(["a.csv", "link.csv", "b.csv"], "new")
     assert link.is_symlink() and private.stat().st_mode & 0o777 == 0o600
+
+
+def test_over_a_thousand_columns_keep_their_places(tmp_path):
+    cells = pl.DataFrame({f"c{i}": [i, -i] if i != 1001 else ["a", "b"] for i in range(1100)})
+    write_table(Table(tmp_path / "in.csv", cells, dialect=Dialect()), tmp_path / "wide.parquet")
+    assert pl.read_parquet(tmp_path / "wide.parquet").equals(cells)

@@ -13,7 +13,8 @@ from leastsurprise.cli.options import DataFile
 from leastsurprise.cli.results import Extras, Outputs
 from leastsurprise.errors import InputError, require
 from leastsurprise.facts.margins import Margins
-from leastsurprise.files.stream_paths import SUFFIXES, files_named, is_pattern, loaded_bytes
+from leastsurprise.files.formats import STREAMED
+from leastsurprise.files.stream_paths import files_named, is_pattern, loaded_bytes
 
 LARGE_DATA = Group("Large data", sort_key=8)
 
@@ -111,7 +112,7 @@ class Streaming:
 
 def _obstacles(data: Path, file: DataFile, outputs: Outputs) -> Iterator[str]:
     for path in filter(None, (data, outputs.output)):
-        if path.suffix.lower() not in SUFFIXES:
+        if path.suffix.lower() not in STREAMED:
             yield f"the format of {path}"
     if file.skip_rows:
         yield "--skip-rows"

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 TOPLINES = Group("Toplines", sort_key=5)
 
-_FIELDS = "question answer by group share base effective_base margin_of_error"
-
 
 @Parameter(name="*", group=TOPLINES)
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Tabulating:
         found = ls.toplines(
             result, self.toplines, self.by, sampling.design(), missing=missing, **options
         )
-        rows = [dict(zip(_FIELDS.split(), record)) for record in found.records()]
+        rows = [dict(zip(found.FIELDS, record)) for record in found.records()]
         shown = _worded(found, wordings)
         writers = {self.workbook: shown.to_excel} if self.workbook else {}
         return report.with_tables(*shown.tables()), Extras(writers, {"toplines": rows})

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from leastsurprise.errors import InputError, suggestion
 from leastsurprise.facts.labels import fold
-from leastsurprise.files.numbers import parse_numbers, units
+from leastsurprise.files.numbers import has_units, parse_numbers
 from leastsurprise.files.table import Table
-from leastsurprise.files.values import blanked, from_text, looks_numeric, trimmed, unread
+from leastsurprise.files.values import as_labels, as_values, blanked, looks_numeric, trimmed, unread
 from leastsurprise.solver.threads import parallel_map
 
 MissingCodes = Mapping[str, Sequence[object]]
@@ -33,7 +34,8 @@ def interpret(
             return column
         if not table.loose:  # SPSS and Stata have no null for text, and store "" instead
             return trimmed(column) if table.codebook.file_format else column
-        column = from_text(table, column, keep_codes=keep_codes, levels=levels.get(name, ()))
+        values = as_values(table, column, keep_codes=keep_codes)
+        column = as_labels(column, levels.get(name, ())) if values is None else values
         return _without_missing(table, column, codes.get(name, ()))  # 999 may have been "999,0"
 
     return table.cells.with_columns(parallel_map(typed, list(columns)))
@@ -43,7 +45,7 @@ def for_typed_format(table: Table) -> pl.DataFrame:
     """Return the cells, with a text file's numbers as numbers where nothing is lost by that."""
     if table.dialect is None:
         return table.cells
-    return pl.DataFrame(_losslessly(table, column) for column in table.cells)
+    return pl.DataFrame(parallel_map(partial(_losslessly, table), table.cells.get_columns()))
 
 
 def labelled(codes: pl.Series, labels: Mapping[Any, str]) -> pl.Series:
@@ -95,10 +97,11 @@ def locate_text(table: Table, column: pl.Series) -> list[str]:
 
 
 def _losslessly(table: Table, column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String and (units(trimmed(column)) == "").all():
+    if column.dtype == pl.String:
         with suppress(InputError):  # an ambiguous column stays as it was typed
-            typed = from_text(table, column, keep_codes=True)
-            return column if typed.dtype == pl.String else typed
+            typed = as_values(table, column, keep_codes=True)
+            if typed is not None and not has_units(column):
+                return typed
     return column
 
 

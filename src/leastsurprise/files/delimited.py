@@ -9,11 +9,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import polars as pl
 
 from leastsurprise.errors import InputError
+from leastsurprise.files.formats import TABBED
 from leastsurprise.files.header import HEAD_ROWS, column_names, find_header
 from leastsurprise.files.numbers import evident_mark
 from leastsurprise.files.reading import Reading, explaining
@@ -22,7 +23,6 @@ from leastsurprise.files.text import Text, read_text
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
-_TABBED = (".tsv", ".tab")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 50, 10_000
 _ROWS_A_WRITE = 100_000
 
@@ -53,34 +53,30 @@ def read(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
 
 def write(table: Table, path: Path) -> None:
     """Write the table as its source was saved, but for the delimiter that the name calls for."""
-    dialect = table.dialect or Dialect()
-    if path.suffix.lower() in _TABBED:
-        dialect = replace(dialect, delimiter="\t")
-    elif path.suffix.lower() == ".csv" and table.path.suffix.lower() in _TABBED:
-        dialect = replace(dialect, delimiter=",")
-    header = pl.DataFrame({name: [table.heading(name) or None] for name in table.cells.columns})
+    with explaining("write", Path(path.name), pl.exceptions.PolarsError, UnicodeError):
+        write_like(table, table.cells.lazy(), path)
 
-    def spell(cells: pl.DataFrame, file: BinaryIO | None = None) -> str | None:
-        return cells.write_csv(
-            file,
-            include_header=False,
-            separator=dialect.delimiter,
-            line_terminator=dialect.line_end,
-            decimal_comma=table.decimal == ",",
-        )
 
+def write_like(table: Table, rows: pl.LazyFrame, path: Path) -> None:
+    """Write any rows in the table's style. In UTF-8, they need not fit in memory."""
+    dialect, suffix = table.dialect or Dialect(), path.suffix.lower()
+    commas = suffix == ".csv" and table.path.suffix.lower() in TABBED
+    style: dict[str, Any] = {
+        "include_header": False,
+        "separator": "\t" if suffix in TABBED else "," if commas else dialect.delimiter,
+        "line_terminator": dialect.line_end,
+        "decimal_comma": table.decimal == ",",
+    }
+    header = pl.DataFrame({name: [table.heading(name) or None] for name in rows.collect_schema()})
     encode = codecs.getincrementalencoder(dialect.encoding)().encode
-    with (
-        explaining("write", Path(path.name), pl.exceptions.PolarsError, UnicodeError),
-        path.open("wb") as file,
-    ):
-        file.write(encode(spell(header) or ""))
+    with path.open("wb") as file:
+        file.write(encode(header.write_csv(None, **style)))
         if dialect.encoding.startswith("utf-8"):
             file.flush()
-            spell(table.cells, file)
+            rows.sink_csv(file, **style)
         else:
-            for rows in table.cells.iter_slices(_ROWS_A_WRITE):
-                file.write(encode(spell(rows) or ""))
+            for some in rows.collect().iter_slices(_ROWS_A_WRITE):
+                file.write(encode(some.write_csv(None, **style)))
 
 
 def _delimiter(sample: str, path: Path, reading: Reading) -> str:

@@ -13,10 +13,13 @@ from leastsurprise.files.reading import Reading
 if TYPE_CHECKING:
     from leastsurprise.files.table import Table
 
+TABBED, PARQUET = (".tsv", ".tab"), (".parquet", ".pq")
+_TEXT = (".csv", *TABBED, ".txt")
+STREAMED = (*_TEXT, *PARQUET)
 _WRITTEN = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "delimited"),
+    **dict.fromkeys(_TEXT, "delimited"),
     **dict.fromkeys([".xlsx"], "excel"),
-    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys(PARQUET, "parquet"),
     **dict.fromkeys([".sav", ".zsav", ".dta"], "labelled"),
 }
 _READ = _WRITTEN | dict.fromkeys([".xlsm", ".xlsb", ".xls", ".ods"], "excel")

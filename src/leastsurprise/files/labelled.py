@@ -78,7 +78,7 @@ def write(table: Table, path: Path) -> None:
     writer = pyreadstat.write_dta if kind == "dta" else pyreadstat.write_sav
     try:
         writer(
-            pl.DataFrame(map(_storable, cells)).rename(names),
+            pl.DataFrame([_storable(column) for column in cells]).rename(names),
             path,
             file_label=book.file_label,
             column_labels=renamed(labels),

@@ -131,7 +131,7 @@ def _without_totals(group: list[_Target]) -> list[_Target]:
 
 def _targets(table: Table) -> Iterator[_Target]:
     """Yield the rows that state a target, and refuse those that fail to."""
-    text = pl.DataFrame(trimmed(column.cast(pl.String)) for column in table.cells)
+    text = pl.DataFrame([trimmed(column.cast(pl.String)) for column in table.cells])
     long = all(table.column(name) for name in _LONG[:2])
     target = _target_column(table, text, long)
     numbers = _numbers(table, text[target])

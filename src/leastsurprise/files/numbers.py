@@ -34,6 +34,11 @@ def units(text: pl.Series) -> pl.Series:
     return text.str.extract(_UNIT, 0).str.strip_chars().fill_null("")
 
 
+def has_units(text: pl.Series) -> bool:
+    """Tell whether any cell has a percent or currency sign."""
+    return text.str.contains(r"[%\p{Sc}]").any()
+
+
 def evident_mark(cells: pl.DataFrame) -> Decimal | None:
     """Return the decimal mark, if some columns start with numbers that only it fits."""
     head = cells.head(_EVIDENCE_ROWS).select(pl.col(pl.String))

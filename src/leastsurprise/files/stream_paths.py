@@ -7,10 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from leastsurprise.errors import InputError
+from leastsurprise.files.formats import PARQUET, STREAMED
 from leastsurprise.files.reading import explaining
-
-PARQUET, TABBED = (".parquet", ".pq"), (".tsv", ".tab")
-SUFFIXES = (*PARQUET, *TABBED, ".csv", ".txt")
 
 _GROWTH_OF_TEXT = 4
 _CELL_BYTES = 16
@@ -34,7 +32,7 @@ def files_named(path: Path) -> list[Path]:
 
 def loaded_bytes(path: Path) -> int:
     """Estimate the memory that loading a file would take; 0 if it could not be streamed anyway."""
-    if not (path.suffix.lower() in SUFFIXES and path.is_file()):
+    if not (path.suffix.lower() in STREAMED and path.is_file()):
         return 0
     if path.suffix.lower() not in PARQUET:
         return _GROWTH_OF_TEXT * path.stat().st_size

@@ -23,13 +23,14 @@ from leastsurprise.files.columns import (
     refuse_totals,
 )
 from leastsurprise.files.data import Data
-from leastsurprise.files.formats import open_table
+from leastsurprise.files.delimited import write_like
+from leastsurprise.files.formats import PARQUET, open_table
 from leastsurprise.files.header import literal_name, plain_name
 from leastsurprise.files.reading import Reading, explaining
 from leastsurprise.files.stream_cluster import on_cluster
-from leastsurprise.files.stream_paths import PARQUET, TABBED, parquet_rows
+from leastsurprise.files.stream_paths import parquet_rows
 from leastsurprise.files.stream_types import Reader, expressions, find_witnesses
-from leastsurprise.files.table import Dialect, Table
+from leastsurprise.files.table import Table
 from leastsurprise.solver.blocks import Floats
 
 _HEAD_BYTES, _TAIL_BYTES = 1 << 20, 1 << 16
@@ -121,7 +122,7 @@ class Stream:
         cells, added = self.cells(), computed(self._needs, weights).alias(column)
         if path.suffix.lower() not in PARQUET:
             progress.advance(f"Writing {path.name}")
-            self._write_text(cells.with_columns(added), path)
+            write_like(self.head, cells.with_columns(added), path)
             return
         found = find_witnesses(cells, list(self.head.headings) if self.head.dialect else [])
         stored = {name: Reader.of(self._stored, witnesses) for name, witnesses in found.items()}
@@ -203,21 +204,6 @@ class Stream:
     def _stored(self, cells: pl.Series) -> pl.Series:
         """Some text cells of a column as a typed format should hold them."""
         return for_typed_format(replace(self.head, cells=cells.to_frame())).to_series()
-
-    def _write_text(self, rows: pl.LazyFrame, path: Path) -> None:
-        dialect, suffix = self.head.dialect or Dialect(), path.suffix.lower()
-        commas = suffix == ".csv" and self.head.path.suffix.lower() in TABBED
-        style: dict[str, Any] = {
-            "include_header": False,
-            "separator": "\t" if suffix in TABBED else "," if commas else dialect.delimiter,
-            "line_terminator": dialect.line_end,
-            "decimal_comma": self.head.decimal == ",",
-        }
-        header = pl.DataFrame({n: [self.head.heading(n) or None] for n in rows.collect_schema()})
-        with path.open("wb") as file:
-            file.write(header.write_csv(None, **style).encode(dialect.encoding))
-            file.flush()
-            rows.sink_csv(file, **style)
 
 
 def _converted(

@@ -157,5 +157,7 @@ def _blank_rows(cells: pl.DataFrame) -> pl.Series:
         (first < "!").fill_null(True) if first.dtype == pl.String else first.is_null()
     ).arg_true()
     for column in cells:
+        if rows.is_empty():
+            break
         rows = rows.filter(is_blank(column.gather(rows)))
     return rows

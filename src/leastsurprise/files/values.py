@@ -4,36 +4,40 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from leastsurprise.facts.encoding import encode
 from leastsurprise.files.numbers import could_group_thousands, parse_numbers, units
 from leastsurprise.files.table import Table, whole_where_possible
 
-# What spreadsheets, R, pandas, SAS and SQL write for no value, in lower case.
-_NO_VALUE = (
-    *("", ".", "na", "n/a", "n.a.", "nan", "null", "<na>"),
-    *("#n/a", "#div/0!", "#value!", "#null!", "#num!", "#ref!", "#name?"),
-)
+# What spreadsheets, R, pandas, SAS and SQL write for no value.
+_NO_VALUE = r"(?i)^(?:\.?|n/?a|n\.a\.|nan|null|<na>|#(?:n/a|(?:div/0|value|null|num|ref)!|name\?))$"
 _CODE = r"^\s*(?:0[0-9]+|\+[0-9]+|[0-9]{19,})\s*$"  # postcodes, phone numbers, long ids
 _LONG_ID = r"^\s*[0-9]{19,}\s*$"
 _NUMBER_LIKE = r"(?i)^[^\p{L}]*(?:\d(?:[.,]?e[+-]?[0-9]+)?|inf|infinity)[^\p{L}]*$"
 _GLANCE_ROWS = 200
 
 
-def from_text(
-    table: Table, text: pl.Series, *, keep_codes: bool, levels: Sequence[str] = ()
-) -> pl.Series:
-    """Return numbers or truth values if every cell is one or says that it has none; else labels.
+def as_values(table: Table, text: pl.Series, *, keep_codes: bool) -> pl.Series | None:
+    """Return numbers or truth values, if every cell is one or says that it has none.
 
-    With `keep_codes`, a column such as 007, 008 stays text although it could be read as numbers.
-    Labels that are all among `levels` become an Enum, which a margin need not encode again.
+    With `keep_codes`, a column such as 007, 008 is not read as numbers.
     """
     glance = trimmed(text.head(_GLANCE_ROWS))
     glance = glance.filter(~_no_value(glance))
-    typed = None
-    if looks_numeric(glance).all():
-        typed = _as_numbers(table, text, keep_codes)
-    if typed is None and glance.str.to_lowercase().is_in(["true", "false"]).all():
-        typed = _as_truth(trimmed(text))
-    return _as_labels(text, levels) if typed is None else typed
+    typed = _as_numbers(table, text, keep_codes) if looks_numeric(glance).all() else None
+    if typed is None and glance.str.contains("(?i)^(?:true|false)$").all():
+        return _as_truth(trimmed(text))
+    return typed
+
+
+def as_labels(text: pl.Series, levels: Sequence[str]) -> pl.Series:
+    """Trim labels. If all are among `levels`, return an Enum, which a margin need not encode."""
+    if levels:
+        codes, complete = encode(text, list(levels))
+        if complete:
+            coded = pl.Series(text.name, codes)
+            return blanked(coded, text.is_null()).cat.to(pl.Enum(levels))
+    labels = text.unique()  # checking these takes half as long as trimming every cell
+    return text if trimmed(labels).equals(labels) else trimmed(text)
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:
@@ -44,7 +48,7 @@ def looks_numeric(text: pl.Series) -> pl.Series:
 def unread(text: pl.Series, values: pl.Series) -> pl.Series:
     """Return the places of the cells that gave no value, and do not say that they have none."""
     places = values.is_null().arg_true()
-    return places.filter(~_no_value(text.gather(places)))
+    return places.filter(~_no_value(text.gather(places))) if len(places) else places
 
 
 def trimmed(text: pl.Series) -> pl.Series:
@@ -110,13 +114,6 @@ def _spelled_numbers(table: Table, text: pl.Series) -> pl.Series | None:
     return whole_where_possible(numbers.to_frame()).to_series()
 
 
-def _as_labels(text: pl.Series, levels: Sequence[str]) -> pl.Series:
-    if levels and (coded := text.cast(pl.Enum(levels), strict=False)).count() == text.count():
-        return coded
-    labels = text.unique()  # checking these takes half as long as trimming every cell
-    return text if trimmed(labels).equals(labels) else trimmed(text)
-
-
 def _as_truth(text: pl.Series) -> pl.Series | None:
     words = {"true": True, "false": False}
     truth = text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)
@@ -124,4 +121,4 @@ def _as_truth(text: pl.Series) -> pl.Series | None:
 
 
 def _no_value(text: pl.Series) -> pl.Series:
-    return text.str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
+    return text.str.contains(_NO_VALUE).fill_null(True)

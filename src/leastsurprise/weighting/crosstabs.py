@@ -6,7 +6,7 @@ from itertools import groupby
 from math import isnan
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from leastsurprise.errors import InputError
 from leastsurprise.report.report import Report
@@ -61,6 +61,11 @@ class Crosstab:
 class Toplines:
     """What `toplines` returns. It prints as text, and shows as a page in notebooks."""
 
+    FIELDS: ClassVar = (
+        *("question", "answer", "by", "group"),
+        *("share", "base", "effective_base", "margin_of_error"),
+    )
+
     crosstabs: tuple[Crosstab, ...]
     subgroups: tuple[Subgroup, ...]  # the first is all rows
     level: float
@@ -93,9 +98,8 @@ class Toplines:
         """
         import narwhals as nw
 
-        kinds = {"share": nw.Float64(), "base": nw.Int64()}
-        kinds |= dict.fromkeys(("effective_base", "margin_of_error"), nw.Float64())
-        schema = dict.fromkeys(("question", "answer", "by", "group"), nw.String()) | kinds
+        kinds = [*[nw.String()] * 4, nw.Float64(), nw.Int64(), nw.Float64(), nw.Float64()]
+        schema = dict(zip(self.FIELDS, kinds))
         backend = "polars" if self._like is None else nw.from_native(self._like).implementation
         cells = dict(zip(schema, map(list, zip(*self.records()))))
         return nw.from_dict(cells, schema, backend=backend).to_native()  # type: ignore[arg-type]

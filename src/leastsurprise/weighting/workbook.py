@@ -29,16 +29,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "small": {"italic": True, "bg_color": "#FFF4D6"},
     "starred": {"num_format": '#,##0"*"'},
 }
-_DATA = {
-    "question": (),
-    "answer": (),
-    "by": (),
-    "group": (),
-    "share": ("share",),
-    "base": ("base",),
-    "effective_base": ("base",),
-    "margin_of_error": ("share",),
-}
+_DATA_STYLES = [(), (), (), (), ("share",), ("base",), ("base",), ("share",)]
 
 
 class _Sheet:
@@ -150,12 +141,12 @@ def _question(
 
 
 def _data(sheet: _Sheet, toplines: "Toplines") -> None:
-    for column, name in enumerate(_DATA):
+    for column, name in enumerate(toplines.FIELDS):
         sheet.put(0, column, name, "head")
     row = 0
     for row, record in enumerate(toplines.records(), 1):
-        for column, (value, styles) in enumerate(zip(record, _DATA.values())):
+        for column, (value, styles) in enumerate(zip(record, _DATA_STYLES)):
             sheet.put(row, column, value, *styles)
-    sheet.page.set_column(0, len(_DATA) - 1, 18)
+    sheet.page.set_column(0, len(toplines.FIELDS) - 1, 18)
     sheet.page.freeze_panes(1, 0)
-    sheet.page.autofilter(0, 0, row, len(_DATA) - 1)
+    sheet.page.autofilter(0, 0, row, len(toplines.FIELDS) - 1)
