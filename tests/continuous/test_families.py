@@ -147,6 +147,18 @@ def test_hard_moments_hold_under_a_plain_sum(targets):
     assert [shares @ x**k for k in range(5)] == approx([1, *targets], abs=1e-7)
 
 
+@pytest.mark.parametrize("seed", range(24))
+def test_a_planted_density_is_recovered_from_six_or_eight_moments(seed):
+    degree, rng = 6 + 2 * (seed % 2), np.random.default_rng(seed)
+    pulls = rng.normal(size=degree + 1) * [0, 1, 1, 0.4, 0.1, 0.02, 0.01, 0.002, 0][: degree + 1]
+    pulls[-1] = -0.01 if degree == 6 else -0.001
+    x, step = np.linspace(-15, 15, 30_001, retstep=True)
+    shares = special.softmax(np.polynomial.polynomial.polyval(x, pulls))
+    facts = moments(*(float(shares @ x**k) for k in range(1, degree + 1)))
+    fit = ls.Continuous(support=LINE).update(*facts)
+    assert fit.entropy == approx(stats.entropy(shares) + log(step), abs=1e-6)
+
+
 def test_a_tail_is_not_blamed_for_nodes_that_the_other_end_lacks():
     def integral(power):
         return integrate.quad(lambda x: x**power * exp(1.5 * x**3 - 3 * x**4), 0, 5)[0]

@@ -20,6 +20,7 @@ from leastsurprise.solver.blocks import Floats
 
 _MOST_EXCHANGES = 30
 _MOST_PEAKS = 40
+_FEW_PANELS = 32
 _ZOOM = np.linspace(0, 1, 33)
 
 
@@ -47,8 +48,11 @@ class Rescue:
                 return better
             self.hopeful = False
             return mesh.split(np.ones(len(mesh), bool), 4 if len(mesh) < 100 else 2)  # for ranges
+        stalled = isinstance(error, NotConverged) and self.hopeful
+        if stalled and self._enrichments == 1 and len(mesh) < _FEW_PANELS:
+            return mesh.split(np.ones(len(mesh), bool), 4)  # mass can crowd for want of nodes
         self._enrichments += 1
-        if self._enrichments == 1 and isinstance(error, NotConverged) and self.hopeful:
+        if stalled and self._enrichments == 1:
             return placing.from_facts(self._limits, mesh)  # the prior may be on another scale
         if isinstance(error, Crowded):
             raise only_points() from None

@@ -94,6 +94,19 @@ def lengths(limits: Sequence[Limit], ceilings: bool = False) -> list[float]:
     return found
 
 
+def mean_and_sd(limits: Sequence[Limit]) -> tuple[float, float] | None:
+    """Those of x, if facts fix its first two powers' means."""
+    means = {}
+    for limit in (each for each in limits if each.lower == each.upper):
+        match limit.tree:
+            case Op("mean", (Name(),)):
+                means[1.0] = limit.lower
+            case Op("mean", (Op("^", (Name(), Number(power))),)):
+                means[power] = limit.lower
+    variance = means.get(2.0, -inf) - means.get(1.0, inf) * means.get(1.0, inf)
+    return (means[1.0], sqrt(variance)) if variance > 0 else None
+
+
 def targets_of_tails(limits: Sequence[Limit]) -> list[float]:
     """The means that facts give to a tail."""
     ends = (

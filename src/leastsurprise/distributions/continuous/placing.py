@@ -1,25 +1,31 @@
 """Where to put panels when there is no answer yet to adapt them to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf, log
 
 import numpy as np
 
 from leastsurprise.distributions.continuous import landmarks
 from leastsurprise.distributions.continuous.axis import FEWEST_FLOATS, NEAR_END, SIDES, Axis
+from leastsurprise.distributions.continuous.factors import term_values
 from leastsurprise.distributions.continuous.mesh import Mesh
-from leastsurprise.distributions.continuous.rules import FINE
+from leastsurprise.distributions.continuous.rules import COARSE, FINE
 from leastsurprise.distributions.continuous.survey import Survey
 from leastsurprise.facts.claims import Limit
+from leastsurprise.solver.blocks import Floats, Ints
 
 ENRICHMENTS = 3
 _REACH = 9  # typical lengths on either side of what the facts name
 _WIDENINGS = (4.0, 30.0, 1e4)
 _MOST_PANELS = 2000
+_ENORMOUS = 1e4  # times a feature's size where most of the mass is
 
 
 def from_facts(limits: Sequence[Limit], mesh: Mesh) -> Mesh:
     """Panels for an improper prior, which has no location or scale of its own."""
+    if found := landmarks.mean_and_sd(limits):  # even powers also cross their targets at −x
+        return _around(mesh, [found[0]], [found[1]])
     return _around(mesh, _marks(limits, mesh) or [mesh.axis.centre], landmarks.lengths(limits))
 
 
@@ -46,8 +52,32 @@ def narrowed(limits: Sequence[Limit], survey: Survey) -> Mesh:
     x, shares = mesh.x[:, FINE], survey.shares[:, FINE]
     mode = float(x.ravel()[survey.logs[:, FINE].argmax()])
     if length == inf or shares[np.abs(x - mode) < _REACH * length].sum() > 0.9:
-        return mesh
+        return _tame(limits, survey)
     return _around(mesh, _marks(limits, mesh) or [mode], [length])
+
+
+def _tame(limits: Sequence[Limit], survey: Survey) -> Mesh:
+    """Without the tails in which a feature is enormous, as a power is in a heavy one.
+
+    From there the solver cannot find its way to an answer that has none of them.
+    """
+    mesh, count = survey.mesh, len(survey.mesh)
+    terms = list(dict.fromkeys(term for limit in limits for term in limit.statistic.terms))
+    sizes = np.abs(np.nan_to_num(term_values(terms, mesh.x[:count]))).max(axis=2)
+    masses = survey.shares[:count, FINE].sum(axis=1)
+    core = (np.cumsum(masses) > 0.05) & (np.cumsum(masses[::-1])[::-1] > 0.05)
+    core |= (mesh.edges[:-1] <= mesh.axis.centre) & (mesh.axis.centre <= mesh.edges[1:])
+    usual = sizes[:, core].max(axis=1, keepdims=True, initial=0.0)
+    kept = np.flatnonzero(((sizes <= _ENORMOUS * usual) | (usual == 0)).all(axis=0))
+    if kept[-1] - kept[0] + 1 == count:
+        return mesh
+    return _part(mesh, kept).reaching(_marks(limits, mesh))
+
+
+def _part(mesh: Mesh, panels: Ints) -> Mesh:
+    """From the first of these panels to the last."""
+    edges = mesh.edges[panels[0] : panels[-1] + 2]
+    return Mesh(mesh.axis, edges, tuple(s for s in mesh.caps if edges[-s] == mesh.end(s)))
 
 
 def enriched(mesh: Mesh, limits: Sequence[Limit], attempt: int) -> Mesh:
@@ -72,14 +102,19 @@ def trimmed(survey: Survey) -> Mesh:
     shares = survey.shares[: len(mesh), FINE]
     x, below = mesh.x[: len(mesh), FINE].ravel(), np.cumsum(shares)
     first, centre, last = x[np.searchsorted(below, below[-1] * np.array([0.25, 0.5, 0.75]))]
-    kept = np.flatnonzero(survey.matters)
-    edges = mesh.edges[kept[0] : kept[-1] + 2]
-    if len(edges) == len(mesh.edges) or len(edges) < 3:
+    part = _part(mesh, np.flatnonzero(survey.matters))
+    if len(part) == len(mesh) or len(part) < 2:
         return mesh
-    middle = edges[1:-1][np.abs(edges[1:-1] - centre).argmin()]
-    axis = Axis.around(mesh.axis.support, float(middle), float(last - first))
-    caps = tuple(side for side in mesh.caps if edges[-side] == mesh.end(side))
-    return Mesh(axis, edges, caps)
+    middle = part.edges[1:-1][np.abs(part.edges[1:-1] - centre).argmin()]
+    return replace(part, axis=Axis.around(mesh.axis.support, float(middle), float(last - first)))
+
+
+def moved(x: Floats, weights: Floats, mesh: Mesh) -> Floats:
+    """The weights of some points, each given to the next of the solver's nodes on a mesh."""
+    nodes, found = mesh.x[: len(mesh), COARSE], np.zeros(mesh.x.shape)
+    places = np.minimum(np.searchsorted(nodes.ravel(), x), nodes.size - 1)
+    found[: len(mesh), COARSE] = np.bincount(places, weights, nodes.size).reshape(nodes.shape)
+    return found
 
 
 def _marks(limits: Sequence[Limit], mesh: Mesh) -> list[float]:

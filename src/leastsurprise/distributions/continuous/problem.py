@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastsurprise.distributions.continuous.nodes import Nodes
+from leastsurprise.distributions.continuous.verdict import holds_in_bulk, unsettled
 from leastsurprise.distributions.nonlinear.holding import holds
 from leastsurprise.distributions.problem import Problem, Solved
 from leastsurprise.errors import NotConverged
@@ -18,12 +19,13 @@ from leastsurprise.facts.features import Features
 from leastsurprise.facts.statistic import Statistic
 from leastsurprise.facts.terms import Term
 from leastsurprise.solver import edges
-from leastsurprise.solver.blocks import Floats
-from leastsurprise.solver.constraints import Constraints
-from leastsurprise.solver.dual import Dual
+from leastsurprise.solver.blocks import Dense, Floats
+from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.constraints import PRECISION, Constraints
+from leastsurprise.solver.dual import Dual, Point
 from leastsurprise.solver.newton import Unreachable, minimise
 from leastsurprise.solver.projection import Projection, project
-from leastsurprise.solver.rows import Rows
+from leastsurprise.solver.rows import ArrayRows, Rows
 from leastsurprise.solver.starts import plain_start
 from leastsurprise.solver.tilt import Tilt
 
@@ -71,23 +73,82 @@ def restarted(rows: Rows, constraints: Constraints, guess: Floats | None) -> Pro
     for attempt in range(_MOST_RESTARTS):
         start = plain_start(dual, guess)
         finish = minimise(dual, start)
-        found, guess = finish.point.evaluation, finish.point.multipliers
+        guess = finish.point.multipliers
         if finish.solved and (finish.curvature.diagonal >= 1e-3 * start.curvature.diagonal).all():
             if evident:
                 return project(rows, constraints, None, guess)
-            tilt = Tilt(constraints.on_features(guess), -found.value)
-            return Projection(tilt, guess, guess, start.scale, found.means, found.kl, found.value)
+            if _meets(dual, finish.point):
+                return _projection(dual, finish.point, start.scale)
         nearest = min(nearest, finish.miss)
-        if not (finish.solved or (finish.miss < 1e-2 and attempt < 2)):
+        if not (finish.solved or (finish.miss < 1e-2 and attempt < 2)) or not finish.steps:
             break
+    if not evident and (polished := _whitened(dual, finish.point)):
+        return polished
     try:
-        return project(rows, constraints)  # the spread keeps shrinking, as at an edge
+        found = project(rows, constraints)  # the spread keeps shrinking, as at an edge
+        if not (evident or found.tilt.cuts or _meets(dual, dual.at(found.finite, curved=False))):
+            raise unsettled()
+        return found
     except NotConverged as error:
-        if not nearest < 1e-6:
+        if not (nearest < 1e-6 and _on_few_nodes(dual, finish.point)):
             raise
         crowded = Crowded(str(error))
         crowded.tilt = dual.tilt(finish.point.multipliers)
         raise crowded from None
+
+
+def _projection(dual: Dual, point: Point, spreads: Floats) -> Projection:
+    found, multipliers = point.evaluation, point.multipliers
+    tilt = Tilt(dual.given.on_features(multipliers), -found.value)
+    return Projection(tilt, multipliers, multipliers, spreads, found.means, found.kl, found.value)
+
+
+def _shares(dual: Dual, point: Point) -> Floats:
+    assert isinstance(dual.rows, ArrayRows)
+    tilt = replace(dual.tilt(point.multipliers), shift=-point.evaluation.value)
+    weights = dual.rows.each(tilt.weights)
+    return np.asarray(weights / weights.sum())
+
+
+def _meets(dual: Dual, point: Point) -> bool:
+    assert isinstance(dual.rows, ArrayRows)
+    values = dual.given.apply(dual.rows.whole.dense().T)
+    misses = dual.given.aim(point.multipliers, point.values) - point.values
+    return holds_in_bulk(values, _shares(dual, point), misses, dual.given.noise)
+
+
+def _on_few_nodes(dual: Dual, point: Point) -> bool:
+    """Whether the weights are those of an edge, where each fact needs at most a pair of nodes."""
+    return bool(np.sort(_shares(dual, point))[: -2 * len(dual.given)].sum() < 1e-3)
+
+
+def _whitened(dual: Dual, point: Point) -> Projection | None:
+    """Finish a stalled solve of equalities in uncorrelated features, as high moments need."""
+    rows, given = dual.rows, dual.given
+    assert isinstance(rows, ArrayRows)
+    if given.ranged is not None or given.slack is not None or _on_few_nodes(dual, point):
+        return None
+    whole = rows.whole
+    gaps = given.apply(whole.dense().T).T - given.lower
+    for _ in range(_MOST_RESTARTS):
+        weighted = gaps * np.sqrt(_shares(dual, point))[:, None]
+        spreads = np.linalg.norm(weighted, axis=0) + 1e-300
+        _, sizes, axes = np.linalg.svd(weighted / spreads, full_matrices=False)
+        kept = sizes > 1e-13
+        basis = axes[kept].T / sizes[kept] / spreads[:, None]
+        offset = gaps @ point.multipliers + (0.0 if whole.offset is None else whole.offset)
+        own = ArrayRows(Chunk([Dense(gaps @ basis)], whole.prior, offset), rows.total)
+        zeros = np.zeros(basis.shape[1])
+        plain = Dual(own, Constraints(zeros, zeros, precision=_PRECISION))
+        finish = minimise(plain, plain_start(plain), refute=False)
+        point = dual.at(point.multipliers + basis @ finish.point.multipliers, curved=False)
+        if _on_few_nodes(dual, point):
+            break
+        if (np.abs(point.values - given.lower) <= 0.3 * PRECISION * spreads).all() and _meets(
+            dual, point
+        ):
+            return _projection(dual, point, spreads)
+    return None
 
 
 def _at_fixed_edges(claim: Claim) -> Claim:

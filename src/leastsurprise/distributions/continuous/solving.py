@@ -75,11 +75,12 @@ class Update:
         self.limits = landmarks.limits_in(texts, options.prior_strength, prior)
         self.terms = list(dict.fromkeys(t for k in self.limits for t in k.statistic.terms))
         self.guess: Floats | None = None
-        self.step = self.product.tempered()  # the best guess so far
+        self.step = self.product.tempered()  # the best guess at the answer, until there is a fit
+        self.latest: Fit | None = None
         self.needs_pivots = bool(self.limits) or any(
             each.expected is not None for each in self.product.likelihoods
         )
-        self.flight, self.stalls, self.recentred = tails.Flight(density.proper), 0, False
+        self.flight, self.stalls, self.recentred = tails.Flight(self.product), 0, False
         self.rescue, self.edges = Rescue(self.product, self.limits), TailEdges(self.limits)
 
     def solve(self) -> Outcome:
@@ -128,21 +129,23 @@ class Update:
             return self.edges.cut(mesh)
         if self.flight.certain:  # the facts did hold on a narrower range
             raise self.flight.error(mesh) from None
+        if nearer := self.flight.retreat():
+            return nearer
         if isinstance(error, Crowded) and error.terms and not (self.recentred or self.limits):
             # The answer's variance may be lost in rounding, for want of pivots near it. Facts in
             # words say where that is, but an expected log-likelihood does not.
             self.step, self.recentred = self.product.tilted(error.terms, error.tilt), True
+            self.latest = None
             return mesh
         return self.rescue.after(error, mesh)
 
     def _judge(self, fit: Fit, mesh: Mesh) -> Outcome | Mesh:
         """The answer, if a solution on nodes is one, or else the mesh to try next."""
-        step, self.guess = Step.of(fit, self.product.likelihoods), None
+        step, self.guess, self.latest = Step.of(fit, self.product.likelihoods), None, fit
         escapes, wider = tails.look_out(self.product, step, mesh)
         if escapes:
-            return self._without_noise(fit, mesh) or self.flight.after(escapes, fit, wider)
+            return self._without_noise(fit, mesh) or self.flight.after(escapes, fit, step, wider)
         self.flight.land()
-        self.step = step
         # The answer will move with the nodes, so it is not worth adapting them to it fully.
         survey = settle(partial(self.product.survey, step), wider, rounds=4)
         if self.edges.waiting:
@@ -160,12 +163,17 @@ class Update:
         """Solve on the nodes, those of them at which the terms are not astronomical."""
         huge = np.abs(term_values(self.terms, mesh.x)) > _LARGEST_TERM
         usable = ~np.asarray(huge.any(axis=(0, 2)))
-        focus = self.product.survey(self.step, mesh).shares if self.needs_pivots else 1.0
-        nodes = Nodes(mesh, self.product.logs(mesh.x), usable, focus, self.edges.values)
+        nodes = Nodes(mesh, self.product.logs(mesh.x), usable, self._focus(mesh), self.edges.values)
         given = iter(self.product.on(nodes))
         facts = [fact if isinstance(fact, str) else next(given) for fact in self.facts]
         problem = TrialProblem if self.rescue.hopeful else NodeProblem
         return Fit(nodes, facts, self.options, self.guess, self.prior, problem)
+
+    def _focus(self, mesh: Mesh) -> Floats | float:
+        """Where the answer's mass seems to be. A trial tilt can soar between its own nodes."""
+        if self.latest is not None and self.latest.weights is not None:
+            return placing.moved(self.latest.source.columns.numbers("x"), self.latest.weights, mesh)
+        return self.product.survey(self.step, mesh).shares if self.needs_pivots else 1.0
 
     def _without_noise(self, fit: Fit, mesh: Mesh) -> Outcome | None:
         """The answer without multipliers that are only noise, if it is an answer without them."""
@@ -175,7 +183,6 @@ class Update:
         escapes, mesh = tails.look_out(self.product, step, mesh)
         if escapes:
             return None
-        self.step = step
         survey = settle(partial(self.product.survey, step), mesh)
         return self._conclude(clean, step, survey) if confirms(survey, clean) else None
 

@@ -153,12 +153,12 @@ class Survey:
         return means
 
     def spreads(self, matrix: Floats) -> Floats:
-        """The standard deviation of some linear combinations of the functions."""
+        """The standard deviation of some linear combinations of the first functions."""
         gaps = (self._present[..., FINE] - self._means[:, None, None]) * np.sqrt(
             self.shares[:, FINE]
         )
         gaps = np.nan_to_num(gaps.reshape(len(gaps), -1), posinf=0.0, neginf=0.0)
-        return np.asarray(np.linalg.norm(matrix[:, : len(gaps)] @ gaps, axis=1))
+        return np.asarray(np.linalg.norm(matrix @ gaps[: matrix.shape[1]], axis=1))
 
     @cached_property
     def _finite(self) -> Flags:

@@ -10,7 +10,7 @@ from leastsurprise.distributions.continuous.factors import Step, dot, term_value
 from leastsurprise.distributions.continuous.mesh import Mesh
 from leastsurprise.distributions.continuous.problem import restarted
 from leastsurprise.distributions.continuous.product import Product
-from leastsurprise.distributions.continuous.survey import NEGLIGIBLE
+from leastsurprise.distributions.continuous.survey import NEGLIGIBLE, Survey
 from leastsurprise.distributions.fit import Fit
 from leastsurprise.errors import NoDistribution, NotConverged
 from leastsurprise.solver.blocks import Floats
@@ -18,7 +18,7 @@ from leastsurprise.solver.newton import Unreachable
 from leastsurprise.solver.rows import ArrayRows
 
 _MOST_WIDENINGS = 24
-_LEAST_MASS = 1e-10  # a second peak with less than this counts as having left
+_LEAST_MASS = 1e-13  # a second peak with less than this counts as having left
 _TINY_PULL = 1e-5  # a multiplier times its term's spread, below which it may be rounding error
 
 
@@ -97,20 +97,21 @@ def _deviations(fit: Fit) -> Floats:
 class Flight:
     """Gives mass that runs off the mesh more room, until it is plain that no amount is enough."""
 
-    def __init__(self, proper: bool) -> None:
-        self._proper, self._rounds = proper, 0
+    def __init__(self, product: Product) -> None:
+        self._product, self._rounds, self._pulls = product, 0, np.zeros(1)
         self._sides: list[int] = []
-        self._spreading = False
+        self._spreading = self._steady = False
+        self._depth, self._solved_on = log(5), product.density.mesh
 
     @property
     def certain(self) -> bool:
         """Whether the mass is still running, after following the mesh out several times."""
-        return bool(self._sides) and self._rounds > 2
+        return bool(self._sides) and self._rounds > 2 and self._steady
 
     def land(self) -> None:
         self._sides = []
 
-    def after(self, sides: list[int], fit: Fit, mesh: Mesh) -> Mesh:
+    def after(self, sides: list[int], fit: Fit, step: Step, mesh: Mesh) -> Mesh:
         """The next mesh, after a fit whose tilt has no finite mass on these sides."""
         assert fit.weights is not None
         x, axis = fit.source.columns.numbers("x"), mesh.axis
@@ -123,16 +124,51 @@ class Flight:
         carries = (deviations[:, outer].sum(axis=1) > 1e-6 * deviations.sum(axis=1)).any()
         self._sides, self._spreading, self._rounds = sides, mass > 1e-3, self._rounds + 1
         spent = all(map(mesh.exhausted, sides)) or self._rounds > _MOST_WIDENINGS
+        finer = mesh if self._spreading else self._resolved(step, sides, mesh)
+        self._steady = self._spreading or (finer is mesh and self._has_limit(step, mesh))
         if spent or (self.certain and carries and mass < _LEAST_MASS):
             raise self.error(mesh)
-        depth = log(4) * 2 ** max(self._rounds - 2, 0) if self._spreading else log(5)
-        for side in sides:
-            stride = mesh.axis.stride(side, mesh.end(side)) if axis.bounded(side) else 0.0
+        self._solved_on, self._pulls = finer, step.tilt.multipliers
+        return self._widened()
+
+    def retreat(self) -> Mesh | None:
+        """A mesh that is widened less, if the solver failed on the last one and that may help."""
+        if not self._sides or self._spreading or self._depth < 0.5:
+            return None
+        self._depth /= 2
+        return self._widened()
+
+    def _widened(self) -> Mesh:
+        mesh = self._solved_on
+        depth = log(4) * 2 ** max(self._rounds - 2, 0) if self._spreading else self._depth
+        for side in self._sides:
+            stride = mesh.axis.stride(side, mesh.end(side)) if mesh.axis.bounded(side) else 0.0
             mesh = mesh.widened(side, max(depth, stride))
         return mesh
 
+    def _resolved(self, step: Step, sides: list[int], mesh: Mesh) -> Mesh:
+        """Finer where the mass stays, since mass can also run for want of nodes there."""
+        logs = self._product.survey(step, mesh).raw.copy()
+        order = np.argsort(mesh.x[: len(mesh)], axis=None)
+        for side in sides:
+            inward = order[::-1] if side == HIGH else order
+            trough = np.argmax(np.diff(logs.flat[inward]) > 0)
+            logs.flat[inward[:trough]] = -inf
+        body = Survey(self._product.density.prior, mesh, logs)
+        return mesh.split(body.errors > 1e-6, 4)
+
+    def _has_limit(self, step: Step, mesh: Mesh) -> bool:
+        """Whether the tilt has a finite mass without the multipliers that are dying away.
+
+        If it has not, it must turn down further out, and there may be a last peak before that.
+        """
+        pulls = step.tilt.multipliers
+        lasting = np.where(np.abs(pulls) > 0.7 * np.abs(self._pulls), pulls, 0.0)
+        limit = replace(step, tilt=replace(step.tilt, multipliers=lasting))
+        return not look_out(self._product, limit, mesh)[0]
+
     def error(self, mesh: Mesh) -> NoDistribution:
-        return runs_away(self._sides, mesh, self._proper, self._spreading)
+        return runs_away(self._sides, mesh, self._product.density.proper, self._spreading)
 
 
 def _ends(sides: list[int], mesh: Mesh) -> str:

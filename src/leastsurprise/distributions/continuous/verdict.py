@@ -12,6 +12,8 @@ from leastsurprise.solver.constraints import PRECISION
 from leastsurprise.solver.newton import EPSILON
 from leastsurprise.solver.tilt import Cut
 
+_BULK_PRECISION = 1e-7
+
 
 def confirms(survey: Survey, fit: Fit) -> bool:
     """Whether the finer rule finds every constraint met, with its multiplier on the right side."""
@@ -25,9 +27,26 @@ def confirms(survey: Survey, fit: Fit) -> bool:
     if constraints.slack is not None:
         values = values + constraints.slack * multipliers
     aims = constraints.aim(multipliers, values)
-    misses = np.where(aims == values, 0.0, np.abs(aims - values))
-    spreads = survey.spreads(_padded(matrix, survey))
-    return bool((misses <= (PRECISION + survey.error) * spreads + 4 * _rounding(fit, survey)).all())
+    misses = np.where(aims == values, 0.0, aims - values)
+    rounding = 4 * _rounding(fit, survey)
+    if not (np.abs(misses) <= (PRECISION + survey.error) * survey.spreads(matrix) + rounding).all():
+        return False
+    present = survey.shares[:, FINE] > 0
+    features = np.nan_to_num(survey.values[: matrix.shape[1], :, FINE][:, present], False, 0, 0, 0)
+    shares, leeway = survey.shares[:, FINE][present], 2 + survey.error / PRECISION
+    return holds_in_bulk(matrix @ features, shares, misses / leeway, rounding)
+
+
+def holds_in_bulk(values: Floats, shares: Floats, misses: Floats, noise: Floats | float) -> bool:
+    """Whether constraints, with a row of values each, are met on the scale of their mean deviation.
+
+    A speck of mass far out can make a standard deviation so large that any miss passes by it.
+    """
+    gaps = np.abs(values - (values @ shares)[:, None])
+    rounding = 64 * EPSILON * np.abs(values) @ shares + noise
+    # At the edge of a feature's range only specks deviate at all.
+    at_edge = (values != values[:, shares.argmax(), None]) @ shares < PRECISION
+    return bool((at_edge | (np.abs(misses) <= _BULK_PRECISION * gaps @ shares + rounding)).all())
 
 
 def _well_centred(survey: Survey, fit: Fit) -> bool:
@@ -35,7 +54,7 @@ def _well_centred(survey: Survey, fit: Fit) -> bool:
     terms = fit.features.terms
     pivoted = np.array([any(power.pivot for power in term.powers) for term in terms], bool)
     means = np.nan_to_num(survey.means[: len(terms)], posinf=0.0, neginf=0.0)
-    spreads = survey.spreads(np.eye(len(terms), len(survey.values)))
+    spreads = survey.spreads(np.eye(len(terms)))
     return bool((np.abs(means) <= 1e3 * spreads)[pivoted].all())
 
 
@@ -59,7 +78,7 @@ def check_located(survey: Survey, fit: Fit, step: Step) -> None:
     for moved in (x + 1e-3 * length, x - 1e-3 * length):
         if shares[(moved <= low) | (moved >= high)].sum() < 1e-12:
             means = np.nansum(term_values(step.terms, moved) * shares, axis=(1, 2))
-            spreads = survey.spreads(_padded(_matrix(fit), survey))
+            spreads = survey.spreads(_matrix(fit))
             rows = [span[0] for spans in fit.demands.claim_rows for span in spans]
             values = (k.statistic.value(fit.features.by_term(means)) for k in statistics)
             slack = 1e-8 * spreads[rows]
@@ -113,10 +132,6 @@ def only_points() -> NoDistribution:
 def _matrix(fit: Fit) -> Floats:
     constraints = fit.demands.constraints
     return np.asarray(constraints.apply(np.eye(fit.features.width)))
-
-
-def _padded(matrix: Floats, survey: Survey) -> Floats:
-    return np.pad(matrix, ((0, 0), (0, len(survey.values) - matrix.shape[1])))
 
 
 def _rounding(fit: Fit, survey: Survey) -> Floats:
