@@ -147,5 +147,5 @@ def test_annealing_takes_over_where_importance_sampling_fails(monkeypatch):
 def test_what_cannot_be_trusted_raises():
     with pytest.raises(ls.NotConverged, match="cannot be trusted"):
         fit({"x": stats.norm(np.zeros(3))}, lambda x: 1e4 * np.cos(1e3 * x).sum(1), size=2**12)
-    with pytest.raises(ls.NotConverged, match="prior.s tail"):
+    with pytest.raises(ls.NotConverged, match="prior's tail"):
         fit({"n": stats.poisson(20)}, lambda n: normal(1000, n, 1))

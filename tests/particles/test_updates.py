@@ -161,3 +161,11 @@ def test_reports_and_plots(prior):
     assert axes.lines[0].get_ydata() == approx([tempered(0.01)[0], tempered(1)[0]], abs=0.03)
     with pytest.raises(ls.InputError, match="one Likelihood"):
         prior.plot_gamma()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_a_correlation_leaves_free_is_not_chosen_by_noise(seed):
+    prior = ls.Particles({"a": stats.norm(), "b": stats.norm()}, seed=seed)
+    linked = prior.update("corr(a, b) = 0.9")
+    assert (linked.stat("sd(a)"), linked.stat("sd(b)")) == approx((1, 1), abs=0.01)
+    assert linked.kl == approx(-np.log(1 - 0.9**2) / 2, abs=1e-3)

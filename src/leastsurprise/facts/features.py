@@ -100,8 +100,8 @@ def _sparse(terms: list[Term], reading: Reading) -> Sparse:
 
     places, values = [], []
     for term in terms:
-        column = reading.term(term)
-        places.append(np.flatnonzero(column if term.binary else reading.inside(term.scope)))
+        column, inside = reading.term(term), reading.inside(term.scope)
+        places.append(np.flatnonzero(column if term.binary or inside is None else inside))
         values.append(column[places[-1]])
     starts = np.cumsum([0, *map(len, places)])
     parts = np.concatenate(values, dtype=float), np.concatenate(places), starts

@@ -6,6 +6,7 @@ and it is solved again.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,11 +17,12 @@ from leastsurprise.distributions.particles.cloud import Cloud, join
 from leastsurprise.distributions.particles.likelihoods import Powers, find_possible
 from leastsurprise.distributions.particles.moments import Measurer, check_means
 from leastsurprise.distributions.particles.sampling import LEAST_SHARE
+from leastsurprise.distributions.particles.sketch import Sketch, needs_sketch
 from leastsurprise.distributions.particles.space import Variables
 from leastsurprise.distributions.particles.state import State
 from leastsurprise.distributions.particles.tails import escapes, widened
 from leastsurprise.distributions.particles.target import LogRatio
-from leastsurprise.errors import Infeasible, NoDistribution, NotConverged
+from leastsurprise.errors import Error, Infeasible, NoDistribution, NotConverged
 from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.likelihood import Likelihood
 from leastsurprise.solver.blocks import Floats
@@ -29,6 +31,8 @@ _MOST_ROUNDS = 16
 _WIDER = 2.0, 4.0, 8.0, 32.0, 256.0
 _SHARPER = 1.0, 32.0, 1024.0  # the γ tried when no particle is as likely as `expected=` asks
 _HALVINGS = 6
+_MOST_SKETCHES = 6
+_SETTLED = 0.9  # of the effective size, kept from one sketch to the next
 _NOISE = 0.05  # a tilt whose log ratio is never larger only corrects the particles' own error
 _NEGLIGIBLE = 1e-18
 
@@ -73,6 +77,9 @@ class Search:
         """Return the result, and the fit that was verified on its particles."""
         if given := tuple(each for each in self._likelihoods if each.fixed):
             self._cover(Powers(given))
+        if needs_sketch(self.prior.table, self._facts, self._options):
+            with suppress(Error):  # the verified fit will meet the same trouble, and explain it
+                self._close_in()
         for done in range(_MOST_ROUNDS):
             state, fit = self._fit_reaching()
             step = _Tilt(fit)
@@ -92,6 +99,22 @@ class Search:
             f"After {_MOST_ROUNDS} rounds of moving the particles, too few carry the facts. "
             "Give Particles a larger size=, or a prior nearer to what the facts say."
         )
+
+    def _close_in(self) -> None:
+        """Move particles to the answer until it stops moving.
+
+        Non-linear facts leave a choice, such as the mean when only the spread is given. A fit makes
+        it by the noise in thinly covered places, unless the particles are already there.
+        """
+        base = self.prior
+        for _ in range(_MOST_SKETCHES):
+            fit = Fit(self.prior.table, self._facts, self._options, None, self._measure, Sketch)
+            step, latest = _Tilt(fit), self._latest
+            moved = latest.tilted(base.at(step, latest.values) - base.at(self._aim, latest.values))
+            if moved.ess > _SETTLED * latest.ess:
+                return
+            self.prior = base
+            self._cover(self._damped(step))
 
     def _fit(self, state: State) -> tuple[State, Fit]:
         return state, Fit(state.table, self._facts, self._options, prior=self._measure)
