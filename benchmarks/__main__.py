@@ -23,7 +23,7 @@ def main() -> None:
     runs = {}
     for name, tools in plan.items():
         options = arguments.seeds, arguments.small, arguments.timeout
-        by_tool = {tool: measure(name, tool, *options) for tool in tools}
+        by_tool = measure(name, tools, *options)
         runs |= {(name, tool): run for tool, run in by_tool.items()}
         print(tables.comparison(cases[name], by_tool), end="\n\n", flush=True)
     if not arguments.small:

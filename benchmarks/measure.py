@@ -1,6 +1,7 @@
-"""Measure one tool on one case, in a process of its own.
+"""Measure the tools on one case, each in a process of its own.
 
 So no tool inherits another's threads or heap, and one that crashes or hangs spoils only its row.
+They take turns, so that a machine whose speed drifts treats them alike.
 """
 
 import ctypes
@@ -8,9 +9,10 @@ import gc
 import multiprocessing
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from itertools import product
 from multiprocessing.connection import Connection
 from pathlib import Path
 from time import perf_counter
@@ -19,10 +21,10 @@ from typing import Any
 from benchmarks.case import Adapter, Problem, Trial
 from benchmarks.cases import all_cases
 
-# A time is the best of at least three calls and of as many as fill the shorter span. No further
-# call starts once the longer span is spent, so a slow tool is timed once a seed.
-_CALLS = 3
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.2, 4.0
+# A time is the best call in some turns. A turn is one call, or as many as fill its span. No further
+# turn starts once the longest span is spent, so a slow tool is timed once a seed.
+_TURNS = 8
+_TURN_SECONDS, _LONGEST_SECONDS = 0.1, 4.0
 
 
 @dataclass(frozen=True)
@@ -33,57 +35,87 @@ class Run:
     failure: str = ""
 
 
-def measure(case: str, tool: str, seeds: int, small: bool, timeout: float) -> Run:
-    context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    worker = context.Process(target=_work, args=(sender, case, tool, seeds, small))
-    worker.start()
-    sender.close()
-    trials, failure = {}, ""
+class _Worker:
+    """A tool's process, which times it for one turn at each request."""
+
+    def __init__(self, case: str, tool: str, small: bool, timeout: float) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far = context.Pipe()
+        self._process = context.Process(target=_work, args=(far, case, tool, small))
+        self._process.start()
+        far.close()
+        self._timeout, self._alive = timeout, True
+        self.trials: dict[int, Trial] = {}
+        self.failure = ""
+
+    def take_turn(self, seed: int) -> None:
+        if not self._alive:
+            return
+        try:
+            self._pipe.send(seed)
+            if not self._pipe.poll(self._timeout):
+                self.stop(f"no answer in {self._timeout:g} s")
+            elif isinstance(message := self._pipe.recv(), Trial):
+                self.trials[seed] = message
+            elif message:
+                self.failure = self.failure or message
+        except (EOFError, OSError):
+            self.stop("crashed")
+
+    def stop(self, reason: str = "") -> None:
+        self._alive, self.failure = False, self.failure or reason
+        self._process.kill()
+        self._process.join()
+
+
+def measure(case: str, tools: list[str], seeds: int, small: bool, timeout: float) -> dict[str, Run]:
+    workers = {tool: _Worker(case, tool, small, timeout) for tool in tools}
     try:
-        for seed in range(seeds):
-            if not receiver.poll(timeout):
-                return Run(trials, failure or f"no answer in {timeout:g} s")
-            if isinstance(message := receiver.recv(), Trial):
-                trials[seed] = message
-            else:
-                failure = failure or message
-        return Run(trials, failure)
-    except EOFError:
-        return Run(trials, failure or "crashed")
+        for seed, _, worker in product(
+            range(seeds), range(1 if small else _TURNS), workers.values()
+        ):
+            worker.take_turn(seed)
     finally:
-        worker.kill()
-        worker.join()
+        for worker in workers.values():
+            worker.stop()
+    return {tool: Run(worker.trials, worker.failure) for tool, worker in workers.items()}
 
 
-def _work(sender: Connection, name: str, tool: str, seeds: int, small: bool) -> None:
-    """Send a trial for each seed, or else the reason that there is none."""
+def _work(pipe: Connection, name: str, tool: str, small: bool) -> None:
+    """Answer each request with the seed's best trial so far, or the reason that there is none."""
     case = all_cases()[name]
     adapter, generate = case.tools[tool], case.small if small else case.problem
-    for seed in range(seeds):
+    latest, turns = None, iter(())
+    while True:
+        seed = pipe.recv()
         try:
             with redirect_stdout(sys.stderr):
-                if seed == 0:
+                if latest is None:
                     adapter(case.small(0))()
-                sender.send(_trial(adapter, generate(seed)))
+                if seed != latest:
+                    latest, turns = seed, _turns(adapter, generate(seed))
+                pipe.send(next(turns, None))
         except ModuleNotFoundError as error:
-            sender.send(f"not installed: {error.name}")
-            return
+            pipe.send(f"not installed: {error.name}")
         except Exception as error:
-            sender.send(f"failed on seed {seed}: {type(error).__name__}: {error}")
+            pipe.send(f"failed on seed {seed}: {type(error).__name__}: {error}")
 
 
-def _trial(adapter: Adapter, problem: Problem) -> Trial:
+def _turns(adapter: Adapter, problem: Problem) -> Iterator[Trial]:
     call = adapter(problem)
     gc.collect()
     held = _reset_peak_memory()
-    answer, seconds = _timed(call)
+    answer, best = _timed(call)
     megabytes = None if held is None else _peak_megabytes() - held
-    times, spent = [seconds], seconds
-    while spent < (_LONGEST_SECONDS if len(times) < _CALLS else _SHORTEST_SECONDS):
-        times.append(_timed(call)[1])
-        spent += times[-1]
-    return Trial(min(times), megabytes, problem.grade(answer))
+    grade, spent, turn_ends = problem.grade(answer), best, _TURN_SECONDS
+    while True:
+        while spent < turn_ends:
+            seconds = _timed(call)[1]
+            best, spent = min(best, seconds), spent + seconds
+        yield Trial(best, megabytes, grade)
+        if spent >= _LONGEST_SECONDS:
+            return
+        turn_ends = spent + _TURN_SECONDS
 
 
 def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
