@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from leastsurprise.errors import InputError, listing, suggestion
-from leastsurprise.facts.encoding import encode
+from leastsurprise.facts.encoding import encode, encode_together
 from leastsurprise.facts.labels import Spellings, is_missing
 from leastsurprise.solver.blocks import Flags, Floats, Ints
 from leastsurprise.solver.threads import parallel_map
 
-_MANY_ROWS = 50_000
+_FEW_ROWS, _MANY_ROWS = 6_000, 50_000
 _LONGEST_RANGE = 100_000_000
 
 Kind = Literal["number", "text", "time"]
@@ -98,9 +98,10 @@ class Columns:
             return "number"
         import polars as pl
 
-        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        dtype = column.dtype.base_type()
+        if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
             return "number"
-        return "time" if column.dtype in (pl.Date, pl.Datetime) else "text"
+        return "time" if dtype in (pl.Date, pl.Datetime) else "text"
 
     def array(self, name: str) -> np.ndarray[Any, Any]:
         """The column as NumPy would hold it; missing numbers are NaN."""
@@ -146,8 +147,21 @@ class Columns:
         expected values gets the expected list, whether or not each occurs.
         """
         names = list(expected)
+        if self.height <= _FEW_ROWS and not self._guesses:
+            self._guess_together(expected)
         run = parallel_map if self.height > _MANY_ROWS else map
         return dict(zip(names, run(lambda name: self._guessed(name, expected[name]), names)))
+
+    def _guess_together(self, expected: Mapping[str, Sequence[Any]]) -> None:
+        plain = {
+            name: list(labels)
+            for name, labels in expected.items()
+            if set(map(type, labels)) == {str} and _holds_strings(self.series(name))
+        }
+        if len(plain) > 2:
+            codes = encode_together([*map(self.series, plain)], [*plain.values()])
+            if codes is not None:
+                self._guesses.update(zip(plain, map(Factor, codes, plain.values())))
 
     def _guessed(self, name: str, expected: Sequence[object]) -> Factor:
         labels = list(expected)
@@ -215,8 +229,12 @@ def _sequence(values: Any, name: object) -> Any:
     return array if array is not None and array.dtype.kind in "fiub" else values
 
 
+def _holds_strings(column: Any) -> bool:
+    return not isinstance(column, np.ndarray) and column.dtype.base_type().__name__ == "String"
+
+
 def _converted(column: Any, name: str) -> Any:
-    if hasattr(column, "to_native"):
+    if hasattr(type(column), "to_native"):
         column = column.to_native()
     if isinstance(dtype := getattr(column, "dtype", None), np.dtype) and dtype.kind in "fiub":
         return np.asarray(column)
@@ -226,9 +244,10 @@ def _converted(column: Any, name: str) -> Any:
         series = column if isinstance(column, pl.Series) else _series(column)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
         raise InputError(f"The column {name!r} cannot be read: {error}") from None
-    if series.dtype in (pl.Int128, pl.UInt128):
+    dtype = series.dtype.base_type()
+    if dtype in (pl.Int128, pl.UInt128):
         series = series.cast(pl.Float64)
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
         raise InputError(
             f"The column {name!r} holds {series.dtype}. Convert it to numbers, dates or text."
         )

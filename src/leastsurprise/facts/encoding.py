@@ -1,12 +1,14 @@
 """Turn a Polars column of text into the indices of known labels."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from leastsurprise.solver.blocks import Ints
 
-_MANY_ROWS = 20_000
+_MANY_ROWS = 6_000
 _SLICE = 1 << 15
 _MOST_BITS = 16
 
@@ -30,6 +32,24 @@ def encode(column: Any, labels: list[Any]) -> tuple[Ints, bool]:
     if codes.null_count():
         codes = codes.cast(pl.UInt32).fill_null(len(labels))
     return codes.to_numpy(), known.null_count() == column.null_count()
+
+
+def encode_together(columns: Sequence[Any], labels: Sequence[list[str]]) -> Ints | None:
+    """A row of codes for each of some short columns of strings, if no cell has a stray label.
+
+    One call serves them all, since each call into Polars costs as much as thousands of cells.
+    """
+    import polars as pl
+
+    every = list(dict.fromkeys(chain(*labels)))
+    places = {label: place for place, label in enumerate([*every, None])}
+    shared, complete = encode(pl.concat(columns), every)
+    codes = np.empty((len(columns), len(columns[0])), np.int32)
+    for row, cells, own in zip(codes, shared.reshape(codes.shape), labels):
+        table = np.full(len(places), -1, np.int32)
+        table[[places[label] for label in (*own, None)]] = np.arange(len(own) + 1)
+        table.take(cells, out=row, mode="clip")
+    return codes if complete and codes.min(initial=0) >= 0 else None
 
 
 def _by_hash(column: Any, labels: list[Any]) -> tuple[Ints, bool] | None:

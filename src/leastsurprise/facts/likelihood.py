@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -133,11 +134,16 @@ class Likelihood:
                 raise
             return math.nan
 
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter] | None:
+        try:
+            return list(inspect.signature(self.loglik).parameters.values())
+        except ValueError:  # some built-in functions have no signature
+            return None
+
     def _arguments(self, variables: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
         """Pass the variables that the function names; a sole variable may go by any name."""
-        try:
-            parameters = list(inspect.signature(self.loglik).parameters.values())
-        except ValueError:  # some built-in functions have no signature
+        if (parameters := self._parameters) is None:
             return [variables[name] for name in variables], {}
         plain = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         by_place = parameters and parameters[0].kind < inspect.Parameter.KEYWORD_ONLY

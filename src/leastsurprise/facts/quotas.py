@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import fsum, isnan
 
 import numpy as np
 
@@ -72,8 +73,9 @@ def read_targets(margins: Sequence[Margin]) -> tuple[list[Floats], float | None,
     counted: Margin | None = None
     population = None
     for margin in margins:
-        total = float(np.nansum(margin.targets))
-        if np.isnan(margin.targets).all():
+        stated = [target for target in margin.targets.tolist() if not isnan(target)]
+        total = fsum(stated)
+        if not stated:
             unit = "kept"
         elif abs(total - 1) <= _LEEWAY and not margin.percent:
             unit = "shares"
@@ -96,7 +98,7 @@ def read_targets(margins: Sequence[Margin]) -> tuple[list[Floats], float | None,
                 )
         shares.append(margin.targets / (total or 1.0))
         if unit != "kept":
-            partial = unit == "counts" and (margin.given or np.isnan(margin.targets).any())
+            partial = unit == "counts" and (margin.given or len(stated) < len(margin.targets))
             aside = " They cover only some rows, so each level gets its share of those." * bool(
                 partial
             )
