@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from leastsurprise.solver.blocks import Codes, Dense, Sparse
+from leastsurprise.solver.blocks import Dense, Sparse
+from leastsurprise.solver.codes import Codes
 
 KINDS = [["dense"], ["sparse"], ["codes"], ["flags"], ["codes", "dense", "sparse", "flags"]]
 

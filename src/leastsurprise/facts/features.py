@@ -9,7 +9,8 @@ from leastsurprise.facts.columns import Columns, Factor
 from leastsurprise.facts.levels import TextLevels
 from leastsurprise.facts.terms import Reading, Term, refuse
 from leastsurprise.facts.tree import Member, Node, Op
-from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats, Sparse
+from leastsurprise.solver.blocks import Block, Dense, Flags, Floats, Sparse
+from leastsurprise.solver.codes import Codes
 
 _MANY_EVENTS, _MANY_SCOPES = 32, 12  # from which facts about single levels are stored sparsely
 

@@ -61,7 +61,8 @@ class Conflict:
     def reach(self, member: Member, ratio: Ratio) -> tuple[float, float]:
         """The least and greatest value of a statistic, given the members other than this one."""
         others = [other for other in self.members if other is not member]
-        dual = self._dual(others)[0]
+        read = np.abs(ratio.top) + np.abs(0.0 if ratio.bottom is None else ratio.bottom)
+        dual = self._dual(others, read)[0]
         with np.errstate(all="ignore"), one_blas_thread():
             low, high = (self._highest(dual, ratio._replace(top=s * ratio.top)) for s in (-1, 1))
         return ratio.shift - low, ratio.shift + high
@@ -74,7 +75,7 @@ class Conflict:
                 if not self.rows.reach(tilt) > few.reach(tilt) + 1:
                     return value
                 self._add_extremes(tilt)
-        return highest(dual, ratio, 1e-6 if self.rows.height > _FEW_ROWS else 1e-9)[0]
+        return highest(dual, ratio, 1e-6 if dual.rows.height > _FEW_ROWS else 1e-9)[0]
 
     def _shrink(self, doubtful: list[Member]) -> list[Member]:
         """Try to drop the least important members, in batches that grow while that succeeds."""
@@ -94,11 +95,15 @@ class Conflict:
                 batch //= 2
         return needed
 
-    def _dual(self, members: list[Member]) -> tuple[Dual, Ints]:
+    def _dual(self, members: list[Member], read: Floats | float = 0.0) -> tuple[Dual, Ints]:
+        """The problem of some members. `read` is positive for other features that will be read."""
         keep = np.concatenate([np.arange(0), *(member.constraints for member in members)])
         limits = [member.bounds for member in members if member.bounds is not None]
         bounds = reduce(Bounds.__and__, limits) if limits else None
-        return Dual(self.rows, self.constraints.subset(keep, self.rows.width), bounds), keep
+        rows, constraints = self.rows, self.constraints.subset(keep, self.rows.width)
+        if bounds is not None and bounds.weight == (0, inf) and rows.height > _FEW_ROWS:
+            rows = rows.merged(abs(constraints.matrix).sum(axis=0) + read > 0)
+        return Dual(rows, constraints, bounds), keep
 
     def _refuted(self, members: list[Member]) -> bool:
         dual, keep = self._dual(members)

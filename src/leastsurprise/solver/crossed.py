@@ -9,7 +9,9 @@ from math import prod
 
 import numpy as np
 
-from leastsurprise.solver.blocks import Codes, Floats, Group, grouping, tally
+from leastsurprise.solver.blocks import Flags, Floats, tally
+from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.codes import Codes, Group, grouping
 from leastsurprise.solver.passes import Order, Sums
 from leastsurprise.solver.tilt import Tilt
 
@@ -67,3 +69,24 @@ class CrossTable:
         gram[np.ix_(left.features, right.features)] = across
         gram[np.ix_(right.features, left.features)] = across.T
         return sums._replace(second=gram)
+
+
+def merged_rows(codes: Codes, prior: Floats | None, used: Flags) -> Chunk | None:
+    """One row for each combination of the columns with a used feature, if that makes far fewer.
+
+    The other columns are kept, as zeros, so that the features keep their places.
+    """
+    wanted = [part.any() for part in np.split(used, np.cumsum(codes.sizes)[:-1])]
+    shape = [size if keep else 1 for size, keep in zip(codes.sizes, wanted)]
+    if prod(shape) > codes.height / 4:
+        return None
+    cells = np.zeros(codes.height, np.intp)
+    for column, size in zip(codes.columns, shape):
+        if size > 1:
+            cells *= size
+            np.add(cells, column, out=cells, casting="unsafe")
+    weights = tally(cells, np.ones(codes.height) if prior is None else prior, prod(shape))
+    present = np.flatnonzero(weights)
+    strides = np.cumprod([1, *shape[:0:-1]])[::-1]
+    columns = [present // stride % size for stride, size in zip(strides, shape)]
+    return Chunk([Codes(columns, codes.sizes)], weights[present])

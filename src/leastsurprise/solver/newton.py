@@ -18,10 +18,13 @@ _PATIENCE = 25
 
 
 class Unreachable(Exception):
-    """No weights meet the constraints. `direction`, one number a constraint, is the proof."""
+    """No weights meet the constraints. `direction`, one number a constraint, is the proof.
 
-    def __init__(self, direction: Floats) -> None:
-        self.direction = direction
+    Under bounds, `whole` has λ₀ at its end as well.
+    """
+
+    def __init__(self, direction: Floats, whole: Floats | None = None) -> None:
+        self.direction, self.whole = direction, whole
 
 
 class Start(NamedTuple):
@@ -131,7 +134,7 @@ class _Tolerances(NamedTuple):
     def refute(self, dual: Dual, *directions: Floats) -> None:
         for direction in directions:
             if (proof := dual.refutes(direction, 0.01 * self.promised + self.rounding)) is not None:
-                raise Unreachable(proof)
+                raise Unreachable(proof, direction)
 
 
 def _met(residual: Floats, wanted: Floats, dual: Dual, curvature: Curvature, start: Start) -> bool:

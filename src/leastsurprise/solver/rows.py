@@ -14,9 +14,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from leastsurprise.solver import passes
-from leastsurprise.solver.blocks import Block, Codes, Flags, Floats
+from leastsurprise.solver.blocks import Block, Flags, Floats
 from leastsurprise.solver.chunk import Chunk
-from leastsurprise.solver.crossed import CrossTable
+from leastsurprise.solver.codes import Codes
+from leastsurprise.solver.crossed import CrossTable, merged_rows
 from leastsurprise.solver.passes import Order
 from leastsurprise.solver.threads import parallel_map
 from leastsurprise.solver.tilt import Tilt
@@ -116,6 +117,10 @@ class Rows(ABC):
         parts: list[Chunk] = self.fold(partial(passes.sampled, size / self.height), operator.add)
         return parts[0].stacked(*parts[1:])
 
+    def merged(self, used: Flags) -> "Rows":
+        """Rows that stand for these wherever only some features and ratio bounds matter."""
+        return self
+
 
 class ArrayRows(Rows):
     """Rows in memory, cut into cache-sized chunks that all cores work on."""
@@ -172,6 +177,13 @@ class ArrayRows(Rows):
 
     def sample(self, size: int) -> Chunk:
         return passes.sampled(size / self.height, self.whole)[0]
+
+    def merged(self, used: Flags) -> Rows:
+        codes, *others = self.whole.blocks
+        if others or self.whole.offset is not None or not isinstance(codes, Codes):
+            return self
+        cells = merged_rows(codes, self.whole.prior, used)
+        return self if cells is None else ArrayRows(cells, self.total)
 
     def each(self, function: Callable[[Chunk], Floats]) -> Floats:
         """One value a row, such as `tilt.weights`."""

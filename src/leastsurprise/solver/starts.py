@@ -17,7 +17,7 @@ _LEAST_SAMPLE, _AMPLE_SAMPLE = 4000, 100_000
 
 
 def begin(dual: Dual, guess: Floats | None = None) -> Start:
-    """Choose a start. A sample can mislead, so it only ever supplies a point and a curvature."""
+    """Choose a start. A sample can mislead, so whatever it suggests is checked on all rows."""
     size = max(_SAMPLE_ROWS_EACH * len(dual.given), _LEAST_SAMPLE)
     if dual.dense and dual.rows.height >= 4 * size:
         # Where passes are long, a better curvature saves more of them than its sample costs.
@@ -73,7 +73,11 @@ def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
     try:
         start = plain_start(sample, guess)
         rough = minimise(sample, start._replace(rounding=start.scale * 1e-5), most_steps=15)
-    except Unreachable:
+    except Unreachable as failure:
+        # Bounds on the bulk of the rows rule out as much for a sample as for all.
+        tried = None if bounds is None else failure.whole
+        if tried is not None and (proof := dual.refutes(tried, start.scale * 1e-5)) is not None:
+            raise Unreachable(proof) from None
         return None
     if not rough.solved:
         return None

@@ -17,8 +17,9 @@ from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.features import Features
 from leastsurprise.facts.terms import Fault
 from leastsurprise.solver import passes
-from leastsurprise.solver.blocks import Block, Codes, Dense, Floats
+from leastsurprise.solver.blocks import Block, Dense, Floats
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.codes import Codes
 from leastsurprise.solver.passes import Order
 from leastsurprise.solver.rows import ArrayRows, Evaluation, Rows
 from leastsurprise.solver.tilt import Tilt

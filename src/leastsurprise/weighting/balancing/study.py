@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastsurprise.errors import Infeasible, InputError, listing, suggestion
-from leastsurprise.solver.blocks import Block, Codes, Dense, Flags, Floats, Ints, tally
+from leastsurprise.solver.blocks import Block, Dense, Flags, Floats, Ints, tally
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.codes import Codes
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.newton import EPSILON, Unreachable
 from leastsurprise.solver.projection import project

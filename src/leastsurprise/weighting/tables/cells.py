@@ -9,8 +9,9 @@ from math import inf, log, nan, prod
 
 import numpy as np
 
-from leastsurprise.solver.blocks import Codes, Floats
+from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.codes import Codes
 from leastsurprise.solver.passes import Order
 from leastsurprise.solver.rows import ArrayRows, Evaluation, Result, Rows
 from leastsurprise.solver.tilt import Tilt
