@@ -166,6 +166,40 @@ def test_a_held_mean_stays_where_an_inequality_puts_it(scenarios, floor):
     assert fit.stat("mean(size)") == approx(max(1 + floor, scenarios.stat("mean(size)")))
 
 
+@pytest.mark.parametrize("target", [-0.1, -0.17, -0.23, -0.31, -0.4, -0.52])
+@pytest.mark.parametrize(
+    ("fact", "view"),
+    [
+        ("mean(a) =", "mean_top(-a, 5%) = 4"),
+        ("mean(2 * a) =", "sd(a) = 1.7"),
+        ("mean(0.6*a + 0.4*b) =", "cov(a, b) = 1.2"),
+        ("mean(a - b) <=", "cov(a, b) = 1.2"),
+        ("mean(a) - mean(b) <=", "cov(a, b) = 1.2"),
+    ],
+)
+def test_a_held_mean_gives_way_to_a_fact_about_a_sum(scenarios, fact, view, target):
+    fit = scenarios.update(f"{fact} {target}", view, hold="means")
+    alone = scenarios.update(f"{fact} {target}")
+    assert fit.stat("mean(a)") == approx(alone.stat("mean(a)"))
+
+
+@pytest.mark.parametrize("sign", ["=", "<="])
+def test_a_held_portfolio_follows_its_assets(scenarios, sign):
+    views = f"mean(a) {sign} -0.3", "sd(b) = 1.6", "mean_bottom(0.6*a + 0.4*b, 5%) = -4"
+    fit = scenarios.update(*views, hold="means")
+    assert (fit.stat("mean(a)"), fit.stat("mean(b)")) == approx((-0.3, scenarios.stat("mean(b)")))
+
+
+def test_a_portfolio_with_a_free_asset_keeps_its_prior_mean(scenarios):
+    fit = scenarios.update("mean(a) = -0.3", "sd(a + b) = 2.6", hold="means")
+    assert fit.stat("mean(a + b)") == approx(scenarios.stat("mean(a + b)"))
+
+
+def test_a_mean_that_is_set_through_its_parts_draws_no_warning(scenarios):
+    fit = scenarios.update("mean(a) = -0.3", "mean(b) = -0.3", "mean_top(-a - b, 5%) = 7")
+    assert "No fact sets" not in notes(fit)
+
+
 def test_the_report_warns_of_a_free_mean_that_moved(scenarios):
     warning = "No fact sets mean(size), and it moved"
     fit = scenarios.update("sd(size) = 1", "mean(size) >= 0")

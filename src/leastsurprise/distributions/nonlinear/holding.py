@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from leastsurprise.distributions.demands import Demands
+from leastsurprise.distributions.nonlinear.program import FINE
 from leastsurprise.distributions.problem import Problem, with_offset
 from leastsurprise.facts.claims import Claim, Limit
 from leastsurprise.facts.tree import Node, Op, names_in, show
@@ -53,6 +54,29 @@ def call_of(subject: Node, word: str = "mean") -> Op:
     return Op(word, (subject,), True)
 
 
+def summands(subject: Node) -> set[Node]:
+    """What an expression is a weighted sum of, so that their means determine its own."""
+    if not names_in(subject):
+        return set()
+    match subject:
+        case Op("|", (bare, condition), False):
+            return {Op("|", (part, condition)) for part in summands(bare)}
+        case Op("+" | "neg", args, False):
+            return {part for arg in args for part in summands(arg)}
+        case Op("*" | "/", (left, right), False) if not summands(right):
+            return summands(left)
+        case Op("*", (left, right), False) if not summands(left):
+            return summands(right)
+    return {subject}
+
+
+def _tied(linear: Sequence[Claim], subjects: Sequence[Node]) -> set[Node]:
+    """The summands of the means in these claims that holding the subjects would leave no room."""
+    sums = [summands(x) for claim in linear for limit in claim.limits for x in averaged(limit)]
+    known = set[Node]().union(*map(summands, subjects), *(s for s in sums if len(s) == 1))
+    return {part for parts in sums if parts <= known for part in parts}
+
+
 def _mentions(problem: Problem, subject: Node) -> list[Limit]:
     """The limits that speak of the mean of an expression, and of nothing but means."""
     terms = {term for term in problem.compiler.statistic(call_of(subject)).terms if term.powers}
@@ -75,29 +99,42 @@ def _is_set(limits: Sequence[Limit]) -> bool:
 def holds(problem: Problem, offset: Floats | None) -> list[Claim]:
     """The claims that ``hold="means"`` adds.
 
-    A mean stays at the prior's. One that a margin or an inequality bears on stays where the linear
-    facts alone put it.
+    A mean stays at the prior's. One that a margin, an inequality or a fact about a sum bears on
+    stays where the linear facts alone put it. A sum of such means and held ones follows them.
     """
     coded = {part.name for quota in problem.quotas for part in quota.coder.parts}
-    held, moved = [], []
-    for subject in shaped(problem.claims):
+    linear = [claim for claim in problem.claims if claim.limits[0].linear]
+    subjects = {subject: summands(subject) for subject in shaped(problem.claims)}
+    tied = _tied(linear, [*subjects])
+    settled = tied.union(*(parts for parts in subjects.values() if not parts & tied))
+    held, moved, following = [], [], []
+    for subject, parts in subjects.items():
         if not _is_set(limits := _mentions(problem, subject)):
             tree = call_of(subject)
             limit = Limit(tree, problem.compiler.statistic(tree), -inf, inf)
             claim = Claim(f"{show(tree)} (held)", (limit,))
-            if limits or coded.intersection(names_in(subject)):
+            if limits or coded.intersection(names_in(subject)) or (parts and parts <= tied):
                 moved.append(claim)
+            elif parts & tied and parts <= settled:
+                following.append(claim)
             else:
                 held.append(_at(claim, problem.compiler.prior(tree)))
-    if moved:
-        linear = [claim for claim in problem.claims if claim.limits[0].linear]
-        features, rows, before = problem.prepare([*linear, *moved])
-        found = problem.meet(
-            with_offset(rows, offset), Demands(features, problem.quotas, linear, before)
-        )
-        means = features.by_term(found.means)
-        held += [_at(claim, claim.limits[0].statistic.value(means)) for claim in moved]
-    return held
+    held += _placed(problem, offset, linear, moved)
+    return held + _placed(problem, offset, [*linear, *held], following)
+
+
+def _placed(
+    problem: Problem, offset: Floats | None, linear: Sequence[Claim], claims: Sequence[Claim]
+) -> list[Claim]:
+    """The claims, each at the value that the linear ones give its statistic."""
+    if not claims:
+        return []
+    features, rows, before = problem.prepare([*linear, *claims])
+    demands = Demands(features, problem.quotas, linear, before)
+    # The values may repeat what the linear claims say, so any error in them would be a conflict.
+    demands.constraints = replace(demands.constraints, precision=FINE / 100)
+    means = features.by_term(problem.meet(with_offset(rows, offset), demands).means)
+    return [_at(claim, claim.limits[0].statistic.value(means)) for claim in claims]
 
 
 def _at(claim: Claim, value: float) -> Claim:

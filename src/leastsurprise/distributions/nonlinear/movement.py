@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastsurprise.distributions.demands import Demands
-from leastsurprise.distributions.nonlinear.holding import averaged, call_of, shaped
+from leastsurprise.distributions.nonlinear.holding import averaged, call_of, shaped, summands
 from leastsurprise.distributions.problem import Remarks, with_offset
 from leastsurprise.errors import InputError
 from leastsurprise.facts.columns import Columns
@@ -43,12 +43,16 @@ class Movement:
             batch = subjects[start : start + _BATCH]
             rows.update(zip(batch, self._moments(batch)))
         shifts = {x: (new - old) / sd for x, (old, new, sd, _) in rows.items() if sd > 0}
+        fixed = {
+            part for parts in map(summands, stated | bound) if len(parts) == 1 for part in parts
+        }
+        free = [x for x in used if x not in bound and not summands(x) <= fixed]
         warnings = tuple(
             f"No fact sets {show(call_of(x))}, and it moved from {rows[x][0]:.4g} to "
             f"{rows[x][1]:.4g} ({shift:+.2g} standard deviations). If that is not meant, state "
             'it, or use hold="means".'
             for x, shift in shifts.items()
-            if x in used and x not in bound and abs(shift) > _MUCH
+            if x in free and abs(shift) > _MUCH
         )
         shown = sorted(shifts, key=lambda x: (x not in used, -abs(shifts[x])))[:_MOST_SHOWN]
         numbers = {show(x): (*rows[x][:2], shifts[x], *rows[x][2:]) for x in shown}
