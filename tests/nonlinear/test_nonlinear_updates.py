@@ -100,6 +100,18 @@ def test_facts_on_the_edge_give_exact_zeros(die, facts, left):
     assert fit.kl == approx(log(6 / left))
 
 
+@pytest.mark.parametrize(
+    ("view", "kl"),
+    [
+        ("mean_top(x, 10%) - mean_bottom(x, 10%) <= 4", 0.149697),  # from a primal solve
+        ("mean_top(x, 10%) / mean_bottom(x, 10%) <= 3", log(6 / 5)),
+        ("mean_top(x, 10%)^2 <= 25", log(6 / 5)),
+    ],
+)
+def test_a_tail_that_starts_all_at_one_value_can_be_thinned(die, view, kl):
+    assert die.update(view).kl == approx(kl, abs=1e-6)
+
+
 def test_a_fact_that_already_holds_changes_nothing(scenarios):
     fit = scenarios.update("0 <= corr(a, b) <= 0.9", "mean_top(a, 5%) >= 0")
     assert (fit.kl, *fit.multipliers.values()) == approx((0, 0, 0), abs=1e-14)

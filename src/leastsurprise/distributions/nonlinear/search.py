@@ -67,6 +67,10 @@ class Search:
         if self._doubtful():
             for start in takewhile(self._can_go_on, self._starts()):
                 self._consider(start, self._edges_at(start))
+        if not self.best.solved:
+            for edges in takewhile(self._can_go_on, self._inner_edges()):
+                if self._consider(self.base, edges) and self.best.solved:
+                    break
         self._shift_edges()
 
     def _can_go_on(self, _next: object) -> bool:
@@ -103,6 +107,15 @@ class Search:
             move = max(floor - mean, 0.0) + min(ceiling - mean, 0.0) / 3
             edges.append(min(max(stairs.crossing(stairs.tail.share) + move, values[0]), values[-1]))
         return np.array(edges)
+
+    def _inner_edges(self) -> Iterator[Floats]:
+        """Edges further in, for tails that are all at one value and so have no slope to follow."""
+        edges = self._edges_at(self.base)
+        levels = [np.unique(tail.values) for tail in self.tails.tails]
+        flat = edges == [values[0] for values in levels]
+        deepest = max((len(levels[j]) - 1 for j in np.flatnonzero(flat)), default=0)
+        for offset in (offset for offset in _OFFSETS if offset <= deepest):
+            yield np.where(flat, [values[: offset + 1][-1] for values in levels], edges)
 
     def _starts(self) -> Iterator[State]:
         """Weights that meet the linear facts, in opposite pairs of directions from the base."""
