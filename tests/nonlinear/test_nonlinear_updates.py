@@ -112,6 +112,31 @@ def test_a_tail_that_starts_all_at_one_value_can_be_thinned(die, view, kl):
     assert die.update(view).kl == approx(kl, abs=1e-6)
 
 
+def test_two_views_on_a_tail_without_variance_do_not_make_a_step_singular():
+    rows = [  # every digit matters, since it was rounding error that did
+        (100.0328190331761, 99.99517484174902, 0.05327464496021997),
+        (99.99586324026318, 99.95343400010707, 0.023900850427793566),
+        (100.00280211053688, 100.00907646779307, 0.42745764889218973),
+        (99.99710837145312, 100.00040056075608, 0.003943603203914191),
+        (99.99452676989195, 99.9843573816823, 0.14200693540977954),
+        (100.01893606028644, 100.00169002951765, 0.07858878458122945),
+        (100.00164441205021, 99.99961941279246, 0.0),
+        (99.98233110333808, 100.00771839002446, 0.16312718951970803),
+        (99.99577611326183, 100.00614631314238, 0.0),
+        (100.01767771005747, 100.0188849060146, 0.04703494547529294),
+        (100.0031172242255, 100.00199763127719, 0.002189366180816479),
+        (99.99203184456933, 100.0105286770891, 0.0584760313490559),
+    ]
+    a, b, weights = np.array(rows).T
+    fit = ls.Discrete({"a": a, "b": b}, weights).update(
+        "cov(b, 0.6*a + 0.4*b)/var(b) >= 0.4502873142791576",
+        "mean_top(0.6*a + 0.4*b, 0.05) <= 100.01806568123953",
+        "sd(b) = 0.016809697654473304",
+        "mean_top(0.6*a + 0.4*b, 0.05) = 100.01806568123953",
+    )
+    assert fit.kl < 0.185  # of the weights that the targets were taken from
+
+
 def test_a_fact_that_already_holds_changes_nothing(scenarios):
     fit = scenarios.update("0 <= corr(a, b) <= 0.9", "mean_top(a, 5%) >= 0")
     assert (fit.kl, *fit.multipliers.values()) == approx((0, 0, 0), abs=1e-14)

@@ -108,6 +108,8 @@ class Step:
     @cached_property
     def _curvature(self) -> Matrix:
         matrix = self._model.sandwich(self.state.covariance)
+        varying = matrix.diagonal() > 0
+        matrix *= varying & varying[:, None]  # a constant's covariances are only rounding error
         if self._model.slack is not None:
             matrix += np.diag(self._model.slack)
         return Matrix(matrix, matrix.diagonal())
