@@ -156,3 +156,7 @@ def test_verdicts_agree_with_a_linear_program(first):
         except Exception as error:
             error.add_note(f"seed {seed}")
             raise
+
+
+def test_a_range_is_complete_when_extrapolation_overshoots():
+    check(5201)

@@ -13,7 +13,7 @@ from leastsurprise import progress
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.constraints import Constraints
 from leastsurprise.solver.dual import Dual
-from leastsurprise.solver.newton import minimise
+from leastsurprise.solver.newton import Finish, Start, minimise
 from leastsurprise.solver.starts import begin
 from leastsurprise.solver.tilt import Tilt
 
@@ -57,10 +57,10 @@ def highest(dual: Dual, ratio: Ratio, precision: float = 1e-9) -> tuple[float, T
         progress.advance("Finding what can be reached")
         aim = (best if ratio.bottom is None else 0.0) + 100 * spread
         pulled = _pulled(dual, ratio, best, aim, 100 * spread * spread / pull)
-        # The multipliers become linear in the pull, so extrapolate them.
-        guess = pulled.at(pulled.constraints.admissible(point.multipliers + 4 * drift), curved=True)
-        assert guess.curvature is not None
-        finish = minimise(pulled, start._replace(point=guess, curvature=guess.curvature), 60, False)
+        # The multipliers become linear in the pull, so extrapolate them. Early on that overshoots.
+        finish = _from(pulled, start, point.multipliers + 4 * drift)
+        if not finish.solved and drift.any():
+            finish = _from(pulled, start, point.multipliers)
         if not finish.solved:
             break
         drift, point = finish.point.multipliers - point.multipliers, finish.point
@@ -71,6 +71,12 @@ def highest(dual: Dual, ratio: Ratio, precision: float = 1e-9) -> tuple[float, T
         if settled or (pull > 1e4 and not travelled > 10 * precision * spread):
             break
     return best, pulled.tilt(point.multipliers)
+
+
+def _from(dual: Dual, units: Start, multipliers: Floats) -> Finish:
+    guess = dual.at(dual.constraints.admissible(multipliers), curved=True)
+    assert guess.curvature is not None
+    return minimise(dual, units._replace(point=guess, curvature=guess.curvature), 60, False)
 
 
 def _pulled(dual: Dual, ratio: Ratio, level: float, aim: float | None, slack: float) -> Dual:
