@@ -81,3 +81,10 @@ def test_unrelated_opinions_are_refused(views):
         ls.pool({**views, "other": ls.Discrete(range(2, 8)).update("mean(x) = 4")})
     with pytest.raises(ls.InputError, match="Continuous and Discrete"):
         ls.pool({**views, "other": ls.Continuous(support=(0, 1))})
+
+
+def test_confidences_may_be_single_precision():
+    die = ls.Discrete(range(1, 7))
+    opinions = {str(mean): die.update(f"mean(x) = {mean}") for mean in (2, 3, 4)}
+    blend = ls.pool(opinions, dict(zip(opinions, np.float32([0.1, 0.3, 0.6]))))
+    assert blend.stat("mean(x)") == pytest.approx(3.5)

@@ -20,6 +20,8 @@ from leastsurprise.solver.blocks import Floats
 
 Opinion = TypeVar("Opinion")
 
+_ROUNDING = 2e-7  # of confidences in single precision
+
 
 def pool(
     opinions: Mapping[Any, Opinion],
@@ -82,9 +84,9 @@ def _confidences(opinions: Mapping[Any, Any], given: Any) -> tuple[float, ...]:
     if absent := [name for name in opinions if name not in given]:
         raise InputError(f"There is no confidence for {listing(absent)}. Give one; 0 is allowed.")
     shares = [float(given[name]) for name in opinions]
-    if (total := sum(shares)) > 1 + 1e-9:
+    if (total := sum(shares)) > 1 + _ROUNDING:
         raise InputError(f"The confidences sum to {total:.10g}, and may sum to at most 1.")
-    return (*shares, 1 - total) if total < 1 - 1e-9 else (*(s / total for s in shares), 0.0)
+    return (*shares, 1 - total) if total < 1 - _ROUNDING else (*(s / total for s in shares), 0.0)
 
 
 @dataclass(frozen=True)
