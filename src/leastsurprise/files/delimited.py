@@ -86,6 +86,9 @@ def _delimiter(sample: str, path: Path, reading: Reading) -> str:
         if len(given.encode()) != 1 or given in '"\r\n':
             raise InputError(f"{option} takes one character or 'tab', not {given!r}.")
         return given
+    present = [each for each in _DELIMITERS if each in sample]
+    if len(present) == 1 and all(present[0] in line for line in sample.splitlines()):
+        return present[0]  # there is nothing to choose, and the detector takes 0.2 s to import
     from clevercsv import Detector, Error
 
     whole_lines = sample[: sample.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
