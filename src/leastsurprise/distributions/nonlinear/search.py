@@ -41,7 +41,10 @@ class Outcome:
     def beats(self, other: "Outcome") -> bool:
         if self.solved and other.solved:
             own, theirs = self.state.repaired_cost, other.state.repaired_cost
-            return own < theirs - 1e-9 * abs(theirs) - 1e-13
+            margin = 1e-9 * abs(theirs) + 1e-13
+            # Of two that tie, one with exact zeros is at the edge that the other only approaches.
+            exact = self.state.found.tilt.cuts and not other.state.found.tilt.cuts
+            return own < (theirs + margin if exact else theirs - margin)
         return self.solved or (not other.solved and self.violation < other.violation)
 
 
