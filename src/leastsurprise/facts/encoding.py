@@ -59,11 +59,13 @@ def _by_hash(column: Any, labels: list[Any]) -> tuple[Ints, bool] | None:
     import polars as pl
 
     wanted = pl.Series([*labels, None], dtype=pl.String).hash().to_numpy().view(np.int64)
-    mask = (1 << min(2 * len(wanted).bit_length() + 2, _MOST_BITS)) - 1
+    # More bits are likelier to tell the labels apart, but a table that is little used costs more.
+    bits = min(2 * len(wanted).bit_length() + 2, len(column).bit_length() - 2, _MOST_BITS)
+    mask = (1 << bits) - 1
     distinct = (
         s for s in range(64 - _MOST_BITS) if len(set((wanted >> s & mask).tolist())) == len(wanted)
     )
-    if len(wanted) > 600 or (shift := next(distinct, None)) is None:
+    if len(wanted) ** 2 > 5 * mask or (shift := next(distinct, None)) is None:
         return None
     slots = wanted >> shift & mask
     label_in: Ints = np.zeros(mask + 1, np.min_scalar_type(len(labels)))

@@ -119,7 +119,13 @@ class Statistic:
 
     def value(self, means: Means) -> float:
         """NaN where the statistic does not exist."""
-        return self.linearise(means)[0]
+        with np.errstate(all="ignore"):
+            return float(self._value(means))
+
+    def _value(self, means: Means) -> Any:
+        if not self.args:
+            return np.float64(self.leaf if self.is_constant else means[self.leaf])
+        return OPERATIONS[self.op](*(arg._value(means) for arg in self.args))
 
     def linearise(self, means: Means) -> tuple[float, Affine]:
         """The value at these means, and the derivative by each."""
@@ -133,10 +139,8 @@ class Statistic:
         return {**slopes, None: value - sum(w * means[term] for term, w in slopes.items())}
 
     def _expand(self, means: Means) -> tuple[Any, Affine]:
-        if self.is_constant:
-            return np.float64(self.leaf), {}
-        if self.op == "mean":
-            return np.float64(means[self.leaf]), {self.leaf: 1.0}
+        if not self.args:
+            return self._value(means), {} if self.is_constant else {self.leaf: 1.0}
         values, inner = zip(*(arg._expand(means) for arg in self.args))
         value = OPERATIONS[self.op](*values)
         return value, combine(*zip(SLOPES[self.op](value, *values), inner))

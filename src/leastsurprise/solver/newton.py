@@ -59,7 +59,7 @@ def minimise(
     point, curvature, scale, _, finer = start
     constraints, limits = dual.constraints, _Tolerances.of(dual, start)
     exact, damping, previous = point.curvature is not None, 1e-3, inf
-    best, least, idle, step = None, inf, 0, None
+    best, least, idle, step, radius = None, inf, 0, None, inf
     for steps in range(most_steps):
         progress.advance("Solving")
         aim = constraints.aim(point.multipliers, point.values)
@@ -87,9 +87,12 @@ def minimise(
         if limits.constant is not None:
             ridge += 1e12 * limits.constant**2  # holding a constant still must not tie the others
         step = newton_step(curvature, ridge, constraints, point.multipliers, point.values)
+        if radius < inf:  # after a step that overshot, the next is apt to as well
+            step *= min(1.0, radius / _length(step, scale))
         last = miss <= 1e-5 and not slow and finer is None and dual.dense  # needs no new Hessian
         stale = slow and steps > 2
         reached, share = _search(dual, point, step, curved=(exact and not last) or stale)
+        radius = share * _length(step, scale) if reached and share < 1 else inf
         damping = max(damping / 10, 1e-14) if share == 1 else max(damping, 1e-4) * 2 / share
         if reached is None:
             if idle > _PATIENCE:
@@ -102,6 +105,10 @@ def minimise(
         point, previous = reached, miss
     assert best is not None
     return best._replace(steps=steps)
+
+
+def _length(step: Floats, scale: Floats) -> float:
+    return float(np.linalg.norm(step * scale)) + 1e-300
 
 
 class _Tolerances(NamedTuple):

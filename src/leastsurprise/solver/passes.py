@@ -10,6 +10,7 @@ import numpy as np
 
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
+from leastsurprise.solver.codes import Codes
 from leastsurprise.solver.tilt import Tilt
 
 # Second-order information: none, the whole matrix, its diagonal, or its product with a vector.
@@ -57,13 +58,19 @@ def free_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
     chunk.latest = None  # frees its memory for reuse
     top, weights = _weigh(tilt, loaded)
     chunk.latest = tilt.multipliers, tilt.cuts, top, weights
-    second = (
-        0.0 if order is None else (loaded.gram if order == "matrix" else loaded.squares)(weights)
-    )
-    return Sums(top, float(weights.sum()), loaded.sums(weights), second)
+    if order is None:
+        return Sums(top, float(weights.sum()), loaded.sums(weights))
+    second = (loaded.gram if order == "matrix" else loaded.squares)(weights)
+    if len(loaded.blocks) == 1 and isinstance(loaded.blocks[0], Codes):  # each is its own square
+        first = (second.diagonal() if order == "matrix" else second).copy()
+    else:
+        first = loaded.sums(weights)
+    return Sums(top, float(weights.sum()), first, second)
 
 
 def _weigh(tilt: Tilt, chunk: Chunk) -> tuple[float, Floats]:
+    if chunk.offset is None and not (tilt.cuts or np.count_nonzero(tilt.multipliers)):
+        return 0.0, np.ones(chunk.height) if chunk.prior is None else chunk.prior
     weights = tilt.scores(chunk)
     top = float(weights.max(initial=-inf))
     if top > -inf:

@@ -133,6 +133,8 @@ class ArrayRows(Rows):
         row_bytes = _SCRATCH_ROW_BYTES + sum(block.row_bytes for block in whole.blocks)
         self.chunk_rows = chunk_rows or max(CHUNK_BYTES // row_bytes, 1024)
         self._alone = self.height <= self.chunk_rows
+        # Searches come back to their first full pass, which is the prior's, and to their last.
+        self._known: dict[bytes | None, passes.Sums] = {}
 
     @classmethod
     def of(
@@ -172,8 +174,17 @@ class ArrayRows(Rows):
         return CrossTable.of(codes, whole.prior) if isinstance(codes, Codes) else None
 
     def free_sums(self, tilt: Tilt, order: Order) -> passes.Sums:
+        key = None if tilt.cuts or isinstance(order, np.ndarray) else tilt.multipliers.tobytes()
+        if known := self._known.get(key):
+            return (
+                known._replace(second=np.diagonal(known.second)) if order == "diagonal" else known
+            )
         quick = self._crossed.sums(tilt, order) if self._crossed else None
-        return quick or super().free_sums(tilt, order)
+        sums = quick or super().free_sums(tilt, order)
+        if key is not None and order == "matrix":
+            first = next(iter(self._known.items()), (key, sums))
+            self._known = dict([first, (key, sums)])
+        return sums
 
     def sample(self, size: int) -> Chunk:
         return passes.sampled(size / self.height, self.whole)[0]

@@ -112,7 +112,7 @@ class Descent:
             return False
         trial = step.glance()
         residual = trial.residual(self.units) if trial and trial.defined else inf
-        if trial is None or not residual < max(0.3 * least, TOLERANCE):
+        if trial is None or not residual < max(0.5 * least, TOLERANCE):
             self._borrowed |= self.state.glanced  # it misses the linear constraints
             return False
         self.state, self._borrowed = trial, False
