@@ -6,6 +6,7 @@ from itertools import accumulate, combinations
 import numpy as np
 
 from leastsurprise.solver.blocks import Block, Dense, Floats, Index, scaled
+from leastsurprise.solver.codes import Codes
 
 _FEW_FEATURES, _FEW_CELLS = 4, 100_000  # below either, sparse products do not repay their set-up
 
@@ -36,6 +37,12 @@ class Chunk:
         self.spans = [slice(end - block.width, end) for end, block in zip(ends, blocks)]
         self.height, self.width = blocks[0].height, ends[-1]
         self.latest: tuple[object, object, float, Floats] | None = None
+
+    @property
+    def codes(self) -> Codes | None:
+        """The block, if there is only one and it holds category codes."""
+        first = self.blocks[0]
+        return first if isinstance(first, Codes) and len(self.blocks) == 1 else None
 
     def take(self, rows: Index) -> "Chunk":
         return Chunk(

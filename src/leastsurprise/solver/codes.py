@@ -1,6 +1,6 @@
 """The block of category codes, whose features are indicators that are never spelt out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, combinations
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from leastsurprise.solver.blocks import Floats, Index, Ints, tally
+
+_WIDEST_SCORES = 50.0
 
 
 @dataclass(frozen=True)
@@ -90,13 +92,23 @@ class Codes:
         return self
 
     def dot(self, multipliers: Floats) -> Floats:
-        scores, *rest = (
-            group.spread(multipliers[group.features]).take(codes, mode="clip")
-            for group, codes in self._fused()
-        )
+        return self._joined(np.add, self._tables(multipliers))
+
+    def factors(self, multipliers: Floats) -> Floats | None:
+        """exp(F·λ), with no exp a row; None if that could leave the range of floats."""
+        if not np.abs(multipliers).max() * len(self.sizes) < _WIDEST_SCORES:
+            return None
+        return self._joined(np.multiply, map(np.exp, self._tables(multipliers)))
+
+    def _tables(self, multipliers: Floats) -> list[Floats]:
+        return [group.spread(multipliers[group.features]) for group, _ in self._fused()]
+
+    def _joined(self, join: np.ufunc, tables: Iterable[Floats]) -> Floats:
+        """Look up each group's table for every row, and join the results."""
+        found, *rest = (t.take(codes, mode="clip") for t, (_, codes) in zip(tables, self._fused()))
         for more in rest:
-            scores += more
-        return scores
+            join(found, more, out=found)
+        return found
 
     def sums(self, weights: Floats) -> Floats:
         sums = np.empty(self.width)

@@ -1,6 +1,6 @@
 """The one solver loop: damped Newton steps on the dual, until it is solved or refuted."""
 
-from math import inf, isfinite
+from math import ceil, inf, isfinite, log
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,7 @@ def minimise(
     point, curvature, scale, _, finer = start
     constraints, limits = dual.constraints, _Tolerances.of(dual, start)
     exact, damping, previous = point.curvature is not None, 1e-3, inf
+    refreshed = False
     best, least, idle, step, radius = None, inf, 0, None, inf
     for steps in range(most_steps):
         progress.advance("Solving")
@@ -89,8 +90,10 @@ def minimise(
         step = newton_step(curvature, ridge, constraints, point.multipliers, point.values)
         if radius < inf:  # after a step that overshot, the next is apt to as well
             step *= min(1.0, radius / _length(step, scale))
-        last = miss <= 1e-5 and not slow and finer is None and dual.dense  # needs no new Hessian
+        last = miss <= 3e-4 and not slow and finer is None and dual.dense  # needs no new Hessian
         stale = slow and steps > 2
+        if not (exact or refreshed) and _repays(dual.rows.hessian_cost, miss, previous):
+            stale = refreshed = True
         reached, share = _search(dual, point, step, curved=(exact and not last) or stale)
         radius = share * _length(step, scale) if reached and share < 1 else inf
         damping = max(damping / 10, 1e-14) if share == 1 else max(damping, 1e-4) * 2 / share
@@ -105,6 +108,18 @@ def minimise(
         point, previous = reached, miss
     assert best is not None
     return best._replace(steps=steps)
+
+
+def _repays(cost: float, miss: float, previous: float) -> bool:
+    """Whether an exact Hessian at the next point saves more passes than it costs.
+
+    Each step then shrinks the miss by about its size at that point, and not by the present rate.
+    """
+    rate = miss / previous
+    if not (0 < rate < 1 and PRECISION < (coming := miss * rate) < 1e-3):
+        return False
+    left = log(PRECISION / coming)
+    return cost - 1 + ceil(left / log(coming)) < left / log(rate)
 
 
 def _length(step: Floats, scale: Floats) -> float:

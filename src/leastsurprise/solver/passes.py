@@ -10,7 +10,6 @@ import numpy as np
 
 from leastsurprise.solver.blocks import Floats
 from leastsurprise.solver.chunk import Chunk
-from leastsurprise.solver.codes import Codes
 from leastsurprise.solver.tilt import Tilt
 
 # Second-order information: none, the whole matrix, its diagonal, or its product with a vector.
@@ -61,7 +60,7 @@ def free_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
     if order is None:
         return Sums(top, float(weights.sum()), loaded.sums(weights))
     second = (loaded.gram if order == "matrix" else loaded.squares)(weights)
-    if len(loaded.blocks) == 1 and isinstance(loaded.blocks[0], Codes):  # each is its own square
+    if loaded.codes:  # each is its own square
         first = (second.diagonal() if order == "matrix" else second).copy()
     else:
         first = loaded.sums(weights)
@@ -69,13 +68,19 @@ def free_sums(tilt: Tilt, order: Order, chunk: Chunk) -> Sums:
 
 
 def _weigh(tilt: Tilt, chunk: Chunk) -> tuple[float, Floats]:
-    if chunk.offset is None and not (tilt.cuts or np.count_nonzero(tilt.multipliers)):
-        return 0.0, np.ones(chunk.height) if chunk.prior is None else chunk.prior
-    weights = tilt.scores(chunk)
-    top = float(weights.max(initial=-inf))
-    if top > -inf:
-        weights -= top
-    np.exp(weights, out=weights)
+    """The weights as a log scale and an array, which may be the chunk's own prior."""
+    top, weights = 0.0, None
+    if chunk.offset is None and not tilt.cuts:
+        if not np.count_nonzero(tilt.multipliers):
+            return top, np.ones(chunk.height) if chunk.prior is None else chunk.prior
+        if codes := chunk.codes:
+            weights = codes.factors(tilt.multipliers)
+    if weights is None:
+        weights = tilt.scores(chunk)
+        top = float(weights.max(initial=-inf))
+        if top > -inf:
+            weights -= top
+        np.exp(weights, out=weights)
     if chunk.prior is not None:
         weights *= chunk.prior
     return top, weights

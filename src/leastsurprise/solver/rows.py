@@ -14,9 +14,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from leastsurprise.solver import passes
-from leastsurprise.solver.blocks import Block, Flags, Floats
+from leastsurprise.solver.blocks import Block, Dense, Flags, Floats
 from leastsurprise.solver.chunk import Chunk
-from leastsurprise.solver.codes import Codes
 from leastsurprise.solver.crossed import CrossTable, merged_rows
 from leastsurprise.solver.passes import Order
 from leastsurprise.solver.threads import parallel_map
@@ -54,12 +53,15 @@ class Rows(ABC):
         The sum of the prior weights.
     binary : array of bool
         Which features are known to be 0 or 1.
+    hessian_cost : float
+        About how many plain passes take as long as one with a Hessian; infinite if unknown.
     """
 
     height: int
     width: int
     total: float
     binary: Flags
+    hessian_cost = inf
 
     @abstractmethod
     def fold(
@@ -132,6 +134,8 @@ class ArrayRows(Rows):
         self.total = total
         row_bytes = _SCRATCH_ROW_BYTES + sum(block.row_bytes for block in whole.blocks)
         self.chunk_rows = chunk_rows or max(CHUNK_BYTES // row_bytes, 1024)
+        if all(isinstance(block, Dense) for block in whole.blocks):
+            self.hessian_cost = 2 + self.width / 30
         self._alone = self.height <= self.chunk_rows
         # Searches come back to their first full pass, which is the prior's, and to their last.
         self._known: dict[bytes | None, passes.Sums] = {}
@@ -168,10 +172,9 @@ class ArrayRows(Rows):
     @cached_property
     def _crossed(self) -> CrossTable | None:
         whole = self.whole
-        codes, *others = whole.blocks
-        if self.height < _MANY_ROWS or others or whole.offset is not None:
+        if self.height < _MANY_ROWS or whole.offset is not None:
             return None
-        return CrossTable.of(codes, whole.prior) if isinstance(codes, Codes) else None
+        return CrossTable.of(whole.codes, whole.prior) if whole.codes else None
 
     def free_sums(self, tilt: Tilt, order: Order) -> passes.Sums:
         key = None if tilt.cuts or isinstance(order, np.ndarray) else tilt.multipliers.tobytes()
@@ -190,8 +193,7 @@ class ArrayRows(Rows):
         return passes.sampled(size / self.height, self.whole)[0]
 
     def merged(self, used: Flags) -> Rows:
-        codes, *others = self.whole.blocks
-        if others or self.whole.offset is not None or not isinstance(codes, Codes):
+        if (codes := self.whole.codes) is None or self.whole.offset is not None:
             return self
         cells = merged_rows(codes, self.whole.prior, used)
         return self if cells is None else ArrayRows(cells, self.total)
