@@ -1,5 +1,6 @@
 """The one evaluator of expressions: a value for each row, NaN where it is not known."""
 
+import operator
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -9,12 +10,13 @@ import numpy as np
 from leastsurprise.facts.columns import Columns
 from leastsurprise.facts.tree import Member, Name, Node, Number, Op
 
+# Operators rather than ufuncs where both do the same, since those are slow on single numbers.
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    "+": lambda *terms: reduce(np.add, terms),
-    "*": np.multiply,
-    "/": np.divide,
+    "+": lambda *terms: reduce(operator.add, terms),
+    "*": operator.mul,
+    "/": operator.truediv,
     "^": lambda base, power: base**power,
-    "neg": np.negative,
+    "neg": operator.neg,
     "log": np.log,
     "exp": np.exp,
     "logit": lambda p: np.log(p) - np.log1p(-p),

@@ -89,6 +89,9 @@ class Dense:
         return weights @ np.square(self.values)
 
     def gram(self, weights: Floats) -> Floats:
+        if 1 < self.width < 8 and self.height > 1000 and self.values.strides[0] == 8:
+            columns = self.values.T  # so few that BLAS would spend longer packing them
+            return np.asarray(np.vecdot((columns * weights)[:, None], columns))
         if self.width < 16 or self.height < 1000:
             return (self.values.T * weights) @ self.values
         rooted = self.values.T * np.sqrt(weights)  # BLAS halves the work for a symmetric product
