@@ -54,3 +54,13 @@ def test_one_columns_label_is_no_level_of_another(people):
     rows[7, "a"] = "old"
     with pytest.raises(ls.InputError, match="'old'"):
         ls.rake(rows, targets)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_a_sample_lacks_can_hold_much_of_the_mass(seed):
+    x = np.random.default_rng(seed).normal(size=(100_000, 3))
+    x[[11, 50_003, 77_777]] = [[25, 0, 1], [24, 3, 0], [0, 1, 30]]
+    planted = np.array([0.4, -0.2, 0.3])
+    shares = np.exp(x @ planted)
+    targets = shares @ x / shares.sum()
+    assert ls.solve(x, targets, targets).multipliers == approx(planted, abs=1e-7)

@@ -6,13 +6,14 @@ import numpy as np
 
 from leastsurprise.errors import InputError
 from leastsurprise.solver.blocks import Floats
+from leastsurprise.solver.chunk import Chunk
 from leastsurprise.solver.curvature import Curvature
 from leastsurprise.solver.dual import Dual, Point
 from leastsurprise.solver.newton import EPSILON, Start, Unreachable, minimise
-from leastsurprise.solver.rows import ArrayRows
-from leastsurprise.solver.tilt import Bounds
+from leastsurprise.solver.rows import ArrayRows, Rows
+from leastsurprise.solver.tilt import Bounds, Tilt
 
-_SAMPLE_ROWS_EACH = 200
+_SAMPLE_ROWS_EACH, _EXTREMES = 200, 500
 _LEAST_SAMPLE, _AMPLE_SAMPLE = 4000, 100_000
 
 
@@ -22,7 +23,7 @@ def begin(dual: Dual, guess: Floats | None = None) -> Start:
     if dual.dense and dual.rows.height >= 4 * size:
         # Where passes are long, a better curvature saves more of them than its sample costs.
         size = max(size, min(dual.rows.height // 50, _AMPLE_SAMPLE))
-        if start := _from_sample(dual, guess, size):
+        if start := _from_sample(dual, guess, dual.rows.sample(size).loaded()):
             return start
     return plain_start(dual, guess)
 
@@ -64,8 +65,8 @@ def _checked(point: Point) -> Curvature:
     return point.curvature
 
 
-def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
-    rows, bounds = ArrayRows(dual.rows.sample(size).loaded()), dual.bounds
+def _from_sample(dual: Dual, guess: Floats | None, chunk: Chunk, mend: bool = True) -> Start | None:
+    rows, bounds = ArrayRows(chunk), dual.bounds
     if bounds is not None:
         each = dual.rows.height / rows.height  # a sampled row carries the weight of this many
         bounds = Bounds(bounds.ratio, (bounds.weight[0] * each, bounds.weight[1] * each))
@@ -82,8 +83,21 @@ def _from_sample(dual: Dual, guess: Floats | None, size: int) -> Start | None:
     if not rough.solved:
         return None
     point = dual.at(rough.point.multipliers, curved=False)
+    promised = start.point.objective - rough.point.objective
+    gained = start.point.objective - point.objective
+    if mend and bounds is None and not gained > 0.9 * promised - 0.01:  # a heavy tail holds mass
+        mended = _with_extremes(dual.rows, chunk, dual.tilt(point.multipliers))
+        if better := _from_sample(dual, guess, mended, mend=False):
+            return better
     # Rare rows that the sample lacks can make its units useless, or its solution worse than none.
     alike = np.abs(point.values - rough.point.values) <= 5 * start.scale + start.rounding
-    if not (alike.all() and point.objective < start.point.objective + 0.05):
+    if not (alike.all() and gained > -0.05):
         return None
     return Start(point, rough.curvature, start.scale, start.rounding)
+
+
+def _with_extremes(rows: Rows, sample: Chunk, tilt: Tilt) -> Chunk:
+    """A sample in which the rows that a tilt favours most stand for themselves."""
+    extremes = rows.extreme_rows(tilt, _EXTREMES).loaded()
+    least = extremes.dot(tilt.multipliers).min(initial=inf)
+    return sample.take(np.flatnonzero(sample.dot(tilt.multipliers) < least)).stacked(extremes)
