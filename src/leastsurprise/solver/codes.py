@@ -11,7 +11,7 @@ import numpy as np
 
 from leastsurprise.solver.blocks import Floats, Index, Ints, tally
 
-_WIDEST_SCORES = 50.0
+_TAME_SCORE = 50.0  # up to this size, exp needs no shift to stay well within range
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Codes:
 
     def factors(self, multipliers: Floats) -> Floats | None:
         """exp(F·λ), with no exp a row; None if that could leave the range of floats."""
-        if not np.abs(multipliers).max() * len(self.sizes) < _WIDEST_SCORES:
+        if not np.abs(multipliers).max() * len(self.sizes) < _TAME_SCORE:
             return None
         return self._joined(np.multiply, map(np.exp, self._tables(multipliers)))
 

@@ -137,8 +137,8 @@ class ArrayRows(Rows):
         if all(isinstance(block, Dense) for block in whole.blocks):
             self.hessian_cost = 2 + self.width / 30
         self._alone = self.height <= self.chunk_rows
-        # Searches come back to their first full pass, which is the prior's, and to their last.
-        self._known: dict[bytes | None, passes.Sums] = {}
+        # Searches come back to two passes with a Hessian: the prior's, and the last tilted one.
+        self._known: dict[bool, tuple[bytes, passes.Sums]] = {}
 
     @classmethod
     def of(
@@ -177,16 +177,16 @@ class ArrayRows(Rows):
         return CrossTable.of(whole.codes, whole.prior) if whole.codes else None
 
     def free_sums(self, tilt: Tilt, order: Order) -> passes.Sums:
-        key = None if tilt.cuts or isinstance(order, np.ndarray) else tilt.multipliers.tobytes()
-        if known := self._known.get(key):
-            return (
-                known._replace(second=np.diagonal(known.second)) if order == "diagonal" else known
-            )
+        if tilt.cuts or isinstance(order, np.ndarray):
+            return super().free_sums(tilt, order)
+        tilted, key = bool(np.count_nonzero(tilt.multipliers)), tilt.multipliers.tobytes()
+        seen, sums = self._known.get(tilted, (None, None))
+        if sums is not None and seen == key:
+            return sums._replace(second=np.diagonal(sums.second)) if order == "diagonal" else sums
         quick = self._crossed.sums(tilt, order) if self._crossed else None
         sums = quick or super().free_sums(tilt, order)
-        if key is not None and order == "matrix":
-            first = next(iter(self._known.items()), (key, sums))
-            self._known = dict([first, (key, sums)])
+        if order == "matrix":
+            self._known[tilted] = key, sums
         return sums
 
     def sample(self, size: int) -> Chunk:
